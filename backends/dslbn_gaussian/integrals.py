@@ -15,7 +15,7 @@ import numpy as np
 
 from dslbn.errors import Refusal
 from dslbn.ir import Floats
-from dslbn_gaussian._moments import truncated
+from dslbn.lower.truncated_normal import quantiles, standard_moments
 from dslbn_gaussian.mixtures import NEGLIGIBLE, REPLICATES, Moments, normalised
 
 _DEPENDENT = 1e-13  # what is left of a row that the earlier ones span, relative to its length
@@ -42,7 +42,9 @@ class Region:
             rest = rows - along @ basis
             rest -= rest @ basis.T @ basis
             lengths, shift = np.linalg.norm(rest, axis=1), along @ np.array(typical)
-            logs, means, _ = truncated((lows - shift) / lengths, (highs - shift) / lengths, widths / lengths)
+            logs, means, _ = standard_moments(
+                (lows - shift) / lengths, (highs - shift) / lengths, widths / lengths
+            )
             tightest = logs.argmin()
             direction = rest[tightest] / lengths[tightest]
             lead = rest @ direction
@@ -123,9 +125,9 @@ class Region:
             shift = along @ y[:k] + tilt[k]
             low, high = (lows[:, None] - shift).max(axis=0), (highs[:, None] - shift).min(axis=0)
             width = np.full(count, widths[0]) if len(widths) == 1 else high - low
-            mass, y[k], variances = truncated(low, high, width)
+            mass, y[k], variances = standard_moments(low, high, width)
             if k < len(points):
-                y[k] = np.where(mass > -np.inf, _quantiles(low, high, width, points[k]), 0)
+                y[k] = np.where(mass > -np.inf, quantiles(points[k], low, high), 0)
             logs += mass - tilt[k] * (y[k] + tilt[k] / 2)
             y[k] += tilt[k]
         return y, logs, variances
@@ -140,7 +142,7 @@ class Region:
             """The gradient of ln of the weight in y and the tilt, and its value."""
             y, tilt = point.reshape(2, -1)
             shift = lower @ y + tilt
-            logs, means, _ = truncated(lows - shift, highs - shift, widths)
+            logs, means, _ = standard_moments(lows - shift, highs - shift, widths)
             gradient = np.concatenate([tilt + means - y, means @ lower - tilt])
             return gradient, logs.sum() + tilt @ (tilt / 2 - y)
 
@@ -153,19 +155,7 @@ class Region:
             if abs(gradient).max() < 1e-6 and abs(saddle[self.rank :]).max() < 1e4 and math.isfinite(bound):
                 return saddle[self.rank :], bound
         lows[1:], highs[1:] = -widths[1:] / 2, widths[1:] / 2
-        return np.zeros(self.rank), truncated(lows, highs, widths)[0].sum()
-
-
-def _quantiles(low: Floats, high: Floats, width: Floats, levels: Floats) -> Floats:
-    """Quantiles of standard normals on intervals, worked out in whichever tail is nearer."""
-    from scipy.special import log_ndtr, ndtri_exp
-
-    with np.errstate(all="ignore"):
-        sign = np.where(low + high > 0, -1.0, 1.0)
-        logs = np.logaddexp(np.log1p(-levels) + log_ndtr(sign * low), np.log(levels) + log_ndtr(sign * high))
-        found = sign * ndtri_exp(np.minimum(logs, -1e-17))
-        flat = width * (1 + abs(low)) < 1e-7
-        return np.asarray(np.where(flat, low + levels * width, np.clip(found, low, high)))
+        return np.zeros(self.rank), standard_moments(lows, highs, widths)[0].sum()
 
 
 @lru_cache(maxsize=8)

@@ -9,7 +9,8 @@ from statistics import NormalDist
 import numpy as np
 
 from dslbn.ir import Floats, Quantile, Uncertainty
-from dslbn_gaussian._moments import mix, truncated
+from dslbn.lower.truncated_normal import log_masses
+from dslbn_gaussian._moments import mix
 from dslbn_gaussian.answers import finite
 from dslbn_gaussian.conditioning import Conditioned, Truncation
 from dslbn_gaussian.mixtures import NEGLIGIBLE, REPLICATES
@@ -60,8 +61,7 @@ def quantile(conditioned: Conditioned, level: float) -> Quantile:
 
 def _chances(means: Floats, sds: Floats) -> _Chances:
     def chances(low: float, high: float) -> Floats:
-        with np.errstate(all="ignore"):
-            logs = truncated((low - means) / sds, (high - means) / sds, np.full(len(sds), np.inf))[0]
+        logs = log_masses(low, high, means, sds)
         return np.where(sds > 0, np.exp(logs), (low <= means) & (means <= high))[None]
 
     return chances

@@ -12,7 +12,7 @@ import numpy as np
 from dslbn.errors import Refusal
 from dslbn.ir import Floats
 from dslbn.ir.requests import Intervals
-from dslbn_gaussian._moments import truncated
+from dslbn.lower.truncated_normal import standard_moments
 from dslbn_gaussian.integrals import Region, operations
 from dslbn_gaussian.layout import Layout
 from dslbn_gaussian.mixtures import NEGLIGIBLE, REPLICATES, Moments
@@ -53,7 +53,7 @@ class Bounds(NamedTuple):
             sds = self.rows[:, 0]
             with np.errstate(all="ignore"):
                 ends = (self.lows - self.means, self.highs - self.means, self.highs - self.lows)
-                found = truncated(*(np.ravel(end / sds) for end in ends)).reshape(3, pieces, 1, count)
+                found = standard_moments(*(np.ravel(end / sds) for end in ends)).reshape(3, pieces, 1, count)
             logs, means, variances = np.where(sds[:, 0] > 0, found, 0)
             return Moments(
                 np.where(held[:, None], logs, -np.inf), means[..., None], variances[..., None, None]
