@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from functools import cache
 
 import numpy as np
@@ -15,6 +16,11 @@ from dslbn.formats.tokens import Tokens, decode
 from dslbn.formats.writing import factor_weights, full_tables, spelled_rows
 from dslbn.ir import Factor, Flat, Floats, Network
 from dslbn.ir.arrays import frozen
+
+# aGrUM does not name itself, but its writers lay out the head of a file in just this way.
+_AGRUM_BAYES = re.compile(r"BAYES\n\d++\n[\d ]++\n\d++\n((?:\d++(?: \d++)++   # .*+\n)++)\n\n\d++\n  \d")
+_AGRUM_MARKOV = re.compile(r"MARKOV\n\d++ # nbr Nodes\n")
+_AGRUM_AXES = re.compile(r" # \{([\d, ]*+)\}")
 
 
 def parse(name: str, data: bytes) -> Loaded:
@@ -36,9 +42,13 @@ def parse(name: str, data: bytes) -> Loaded:
     if tokens.take():
         raise tokens.unexpected(f"the end of the file after {count:,} tables")
     if kind == "BAYES" and (tables := _conditional_tables(factors, builder)):
+        if _has_first_parent_fastest(tokens.text, factors, builder):
+            tables = [table.reshape(-1, table.shape[-1]).reshape(table.shape, order="F") for table in tables]
         for (nodes, _, _, span), table in zip(factors, tables):
             builder.table(Family(nodes[-1], nodes[:-1], span), table.copy())
         return builder.finish(None)
+    if _AGRUM_MARKOV.match(tokens.text):
+        factors = [_in_agrums_order(factor, tokens.text) for factor in factors]
     flat = Flat()
     for node in range(len(builder.nodes)):
         builder.define(Family(node, (), None), flat)
@@ -102,6 +112,36 @@ def _conditional_tables(factors: list[Factor], builder: Builder) -> list[Floats]
             builder.warn(message, factors[0].span)
         return tables
     return []
+
+
+def _has_first_parent_fastest(text: str, factors: list[Factor], builder: Builder) -> bool:
+    """Whether the tables are in aGrUM's order, where that differs from UAI's.
+
+    aGrUM reads in its own order too, and calls the nodes by numbers: a UAI file that has only passed
+    through it is still in UAI's order.
+    """
+    head = _AGRUM_BAYES.match(text)
+    several = next((factor.span for factor in factors if len(factor.nodes) > 2), None)
+    if not head or not several:
+        return False
+    if all(name.isdigit() for name in re.findall("# (.*)", head[1])):
+        message = "aGrUM wrote this file, with numbers for names, so it is read in the order of a UAI file"
+        hint = "if the network was made in aGrUM, that order is wrong: save it in another format"
+        builder.warn(message, several, hint)
+        return False
+    return True
+
+
+def _in_agrums_order(factor: Factor, text: str) -> Factor:
+    """aGrUM lists a scope in any order. A comment on the table has its axes, the fastest first."""
+    assert factor.span
+    comment = _AGRUM_AXES.match(text, factor.span.end)
+    axes = comment[1].split(", ")[::-1] if comment else []
+    if sorted(axes) != sorted(map(str, factor.nodes)):
+        raise Error("in a file from aGrUM, a comment like `# {0, 1}` must list the variables", factor.span)
+    sizes = dict(zip(factor.nodes, factor.weights.shape))
+    nodes = tuple(map(int, axes))
+    return factor._replace(nodes=nodes, weights=factor.weights.reshape([sizes[node] for node in nodes]))
 
 
 def to_text(network: Network) -> str:

@@ -150,3 +150,32 @@ def test_uai_from_pgmpy_has_the_first_variable_fastest(load, table):
     network, (warning,) = load(".uai", "BAYES 2 3 2 2  1 0  2 0 1  3 .2 .3 .5  6 .1 .2 .3 .9 .8 .7")
     assert table(network, "1").tolist() == [[0.1, 0.9], [0.2, 0.8], [0.3, 0.7]]
     assert "pgmpy" in warning.message
+
+
+AGRUM_BAYES = (
+    "BAYES\n3\n2 3 2 \n3\n1 0   # {}\n1 1   # {}\n3 0 1 2   # {}\n\n\n2\n  0.5 0.5 \n\n3\n  0.2 0.3 0.5 \n\n12\n"
+    + "".join(f"  0.{k} 0.{10 - k} \n" for k in range(1, 7))
+)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_uai_from_agrum_has_the_first_parent_fastest(line_end, load, table):
+    network, warnings = load(".uai", AGRUM_BAYES.format("a", "1", "c d").replace("\n", line_end))
+    assert (table(network, "2")[..., 0].tolist(), warnings) == ([[0.1, 0.3, 0.5], [0.2, 0.4, 0.6]], ())
+
+
+def test_uai_that_passed_through_agrum_or_has_other_comments_keeps_its_order(load, table):
+    for text, warned in (
+        (AGRUM_BAYES.format(0, 1, 2), 1),
+        (AGRUM_BAYES.format(*"abc").replace("1 0 ", "1 0     "), 0),
+    ):
+        network, warnings = load(".uai", text)
+        assert table(network, "2")[..., 0].tolist() == [[0.1, 0.2, 0.3], [0.4, 0.5, 0.6]]
+        assert len(warnings) == warned
+
+
+def test_markov_uai_from_agrum_has_its_axes_in_a_comment(load, refusal):
+    text = "MARKOV\n2 # nbr Nodes\n2 3 \n1 # nbr Factors \n2 0 1 \n\n6 # {0, 1}\n  1 2 \n  3 4 \n  5 6 \n"
+    (factor,) = load(".uai", text).network.factors
+    assert (factor.nodes, factor.weights.tolist()) == ((1, 0), [[1, 2], [3, 4], [5, 6]])
+    assert "must list the variables" in refusal(".uai", text.replace("{0, 1}", "{0}")).message

@@ -92,6 +92,21 @@ def test_what_pyagrum_writes(suffix, network, tmp_path):
         assert net.cpt(name)[states] == pytest.approx(p, abs=1e-5)
 
 
+def test_the_uai_that_pyagrum_writes(network, tmp_path):
+    gum = pytest.importorskip("pyagrum")
+    net = dslbn.Model(network).to_pyagrum()
+    gum.initRandom(1)
+    markov = gum.fastMRF("a[2]--b[3]--c[4];c--d[5];d--a")
+    for theirs, save, engine in (
+        (net, gum.saveBN, gum.LazyPropagation),
+        (markov, gum.saveMRF, gum.ShaferShenoyMRFInference),
+    ):
+        save(theirs, str(tmp_path / "a.uai"))
+        found, expected = dslbn.load(tmp_path / "a.uai").marginals(), engine(theirs)
+        for node in theirs.nodes():
+            assert list(found[str(node)].values()) == pytest.approx(expected.posterior(node).tolist(), 1e-4)
+
+
 AWKWARD = ["a.b", "é 1", "node", "a_probability", "type"]
 
 
