@@ -44,10 +44,17 @@ class _Layer(NamedTuple):
 
 
 class Fits:
+    """`outer` is the fitted model around a scenario that replaces no let, and so reads the same tables."""
+
     def __init__(
-        self, declarations: Declarations, request: FitRequest | None, warned: list[Diagnostic]
+        self,
+        declarations: Declarations,
+        request: FitRequest | None,
+        warned: list[Diagnostic],
+        outer: Network | None = None,
     ) -> None:
         self._declarations, self._request, self._warnings = declarations, request, warned
+        self._outer = outer
         self._tables = request.tables if request else ()
         self.any = bool(self._tables) or any(declarations.fits)
 
@@ -87,7 +94,7 @@ class Fits:
         return ColumnTypes([sheet for layer in self._layers for sheet in layer.sheets], untyped).domain
 
     def apply(self, network: Network) -> tuple[Network, Report | None]:
-        from dslbn.learn.fitting import fit, to_estimate
+        from dslbn.learn.fitting import fit, to_estimate, with_locals
 
         layers, request, report = self._layers, self._request, None
         if not network.without_body and not request:
@@ -96,9 +103,13 @@ class Fits:
             return network, None
         options = request.options if request else Options(default_memory(), default_threads())
         for layer, nodes in zip(layers, _shares(network, set(to_estimate(network)), layers)):
+            inherited = not (request or (layer is layers[-1] and self._declarations.fits[-1]))
+            if inherited and (outer := self._outer) and all(_is_as_in(outer, network, n) for n in nodes):
+                network = with_locals(network, {node: outer.nodes[node].local for node in nodes})
+                continue
             try:
                 if nodes or request:
-                    network, report = fit(network, nodes, layer.sheets, layer.settings, options)
+                    network, report = fit(network, nodes, layer.sheets, layer.settings, options, inherited)
             except Error as error:
                 raise error.at(layer.span) from None
             if report and not report.converged:
@@ -108,6 +119,14 @@ class Fits:
     def _warn(self, message: str, layer: _Layer) -> None:
         if (warning := Diagnostic(message, layer.span, None, "warning")) not in self._warnings:
             self._warnings.append(warning)
+
+
+def _is_as_in(outer: Network, network: Network, position: int) -> bool:
+    """Whether a scenario leaves a node's declaration, and the types in its family, as they were."""
+    node = network.nodes[position]
+    if position >= len(outer.nodes) or outer.nodes[position].span != node.span:
+        return False
+    return all(outer.nodes[n].domain == network.nodes[n].domain for n in (position, *node.parents))
 
 
 def _shares(network: Network, open_: set[int], layers: Sequence[_Layer]) -> list[set[int]]:

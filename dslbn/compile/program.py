@@ -89,10 +89,10 @@ class Compiler:
         content = self.loader.load(file, main=True)
         return (tree.Import(str(file), None),) if isinstance(content, Network) else content
 
-    def context(self, layers: _Layers) -> _Context:
+    def context(self, layers: _Layers, fitted: Network | None = None) -> _Context:
         declarations = Declarations(self.loader, self.problems)
         declarations.gather(layers, self.additions.overrides)
-        fits = Fits(declarations, self._fit, self.loader.warnings)
+        fits = Fits(declarations, self._fit, self.loader.warnings, fitted)
         network = NetworkBuilder(declarations, self.problems, fits).build()
         return _Context(layers, network, declarations.space, self._added(network, declarations.scope))
 
@@ -167,7 +167,8 @@ class Compiler:
     def _scenario(self, scenario: tree.Scenario, scope: Scope, outer: _Context) -> None:
         name = f"{scenario.name} ({scope.iteration()})" if scope.loops else scenario.name
         if changes_model(scenario.body):
-            context = self.context((*outer.layers, (scenario.body, scope)))
+            lets = any(map(_may_replace_a_let, tree.within_loops(scenario.body)))
+            context = self.context((*outer.layers, (scenario.body, scope)), None if lets else outer.network)
             for statement, earlier in outer.history:
                 self._run((statement,), earlier._replace(space=context.space), context, asking=False)
             scope = scope._replace(space=context.space)
@@ -190,6 +191,10 @@ class Compiler:
                 self.problems.warnings.append(
                     Diagnostic("no query follows this evidence", statement.span, hint, "warning")
                 )
+
+
+def _may_replace_a_let(statement: tree.Statement) -> bool:
+    return isinstance(statement, tree.Import) or (isinstance(statement, tree.Let) and statement.replaces)
 
 
 def _holds_query(statements: Statements) -> bool:

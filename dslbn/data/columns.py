@@ -144,7 +144,7 @@ def selected(cases: Cases, rows: Indices) -> Cases:
 
 
 def merged(cases: Cases, network: Network) -> tuple[Indices, Indices]:
-    """One row of each kind, and for every row the place of its kind among those."""
+    """The first row of each kind, and for every row the place of its kind among those."""
     count = cases.states.shape[1]
     keys, bound = np.zeros(count, np.int64), 1  # each column is one digit of a key below `bound`
     for place, node in enumerate(cases.nodes):
@@ -161,5 +161,5 @@ def merged(cases: Cases, network: Network) -> tuple[Indices, Indices]:
         bound *= base
     places, kinds = pd.factorize(keys)
     rows = np.empty(len(kinds), np.intp)
-    rows[places] = np.arange(count)
+    rows[places[::-1]] = np.arange(count)[::-1]
     return rows, places

@@ -82,9 +82,9 @@ class Sheet(ABC):
     def other_labels(self) -> list[str]:
         return list(dict.fromkeys(self.header[column] or "(unnamed)" for column in self.others))
 
-    def place(self, chunk: pd.DataFrame, row: int) -> str:
-        """Where a row of a chunk is, for a message."""
-        return f"{self.name}, row {chunk.index[row] + 1:,} of the data"
+    def place(self, label: Any) -> str:
+        """Where the row with this label in a chunk's index is, for a message."""
+        return f"{self.name}, row {label + 1:,} of the data"
 
     def read_as_series(self) -> None:  # noqa: B027
         """Keep the same rows whichever column is wanted, so that two columns of one table line up."""
@@ -111,8 +111,8 @@ class FrameSheet(Sheet):
         super().__init__("the DataFrame", list(frame.columns), names)
         self.frame = frame
 
-    def place(self, chunk: pd.DataFrame, row: int) -> str:
-        return f"{self.name}, at index {chunk.index[row]}"
+    def place(self, label: Any) -> str:
+        return f"{self.name}, at index {label}"
 
     def chunks(self, rows: int | None = None) -> Iterator[tuple[pd.DataFrame, float]]:
         yield self.frame, 1.0
@@ -231,7 +231,7 @@ class TextSheet(Sheet):
     def _tidied(self, chunk: pd.DataFrame, has_apostrophes: bool) -> pd.DataFrame:
         for column in chunk.columns[len(self.header) :]:
             if not (blank := _blank(chunk.pop(column))).all():
-                raise _too_long(self.place(chunk, int(blank.argmin())))
+                raise _too_long(self.place(chunk.index[blank.argmin()]))
         if self._has_ids:  # a row without even an id is a spreadsheet's empty row, not a case
             filled = np.zeros(len(chunk), dtype=np.bool_)
             for place in [*self.others, *self.columns.values()]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dslbn.errors import Error, Refusal
+from dslbn.errors import Refusal
 from dslbn.ir import Floats, Options
 from dslbn.learn.expectations import Expectations
 from dslbn.learn.families import Estimator, TableEstimator, Undetermined
@@ -118,18 +118,15 @@ class Climber:
         return [family.valid(leap, near) for family, leap, near in zip(self._families, leaps, third)], length
 
     def _step(self, parameters: list[Floats]) -> Point:
-        families, expectations = self._families, self._expectations
+        families = self._families
         try:
-            logs, statistics = expectations.expect(
+            loglik, statistics = self._expectations.expect(
                 {family.position: family.local(own) for family, own in zip(families, parameters)}, families
             )
         except Refusal as refusal:
             message = f"blank cells and hidden nodes need exact inference, but {refusal.message}"
             raise Refusal(message, hint=refusal.diagnostics[0].hint) from None
-        if not np.isfinite(logs).all():
-            row = expectations.rows[~np.isfinite(logs)].min()
-            raise Error(f"row {row + 1:,} of the data is impossible under the nodes that have a body")
-        objective = expectations.total(logs) + sum(f.log_prior(own) for f, own in zip(families, parameters))
+        objective = loglik + sum(f.log_prior(own) for f, own in zip(families, parameters))
         return Point(parameters, objective, statistics, [f.maximise(s) for f, s in zip(families, statistics)])
 
 

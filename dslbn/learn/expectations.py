@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dslbn.data.columns import Indices, merged, selected
+from dslbn.errors import Error
 from dslbn.graph.pruning import subnetwork
 from dslbn.ir import (
     REAL,
@@ -28,10 +29,12 @@ from dslbn.ir import (
     Request,
     Value,
 )
+from dslbn.ir.queries import Finding
 from dslbn.learn.families import Estimator, Moments, RegressionEstimator
 from dslbn.learn.observations import Observations, cut
 from dslbn.plugins.registry import ANY_EXACT
 from dslbn.plugins.routing import Router
+from dslbn.query.conflicts import minimal
 
 
 class _Filling(NamedTuple):
@@ -56,10 +59,10 @@ class Expectations:
         self._of_roots = sum(self._root(position) for position in self._positions if position not in kept)
         values = None if part.discrete else data.values[self._positions]
         cases = Cases(range(len(part.nodes)), data.states[self._positions].astype(np.int32), values)
-        self.rows, kinds = merged(cases, part)
+        self._rows, kinds = merged(cases, part)
         self._weights = np.bincount(kinds).astype(np.float64)
-        self._cases = selected(cases, self.rows)
-        self._seen = cut(data.seen, self._positions, self.rows)
+        self._cases = selected(cases, self._rows)
+        self._seen = cut(data.seen, self._positions, self._rows)
         self._sums: dict[tuple[int, int], int] = {}
         self._units = {
             self._places[p]: data.spread(p)[1] for p in self._positions if not data.network.sizes[p]
@@ -75,12 +78,8 @@ class Expectations:
         scores = (data.values[position, data.seen[position]] - mean) / sd
         return float(-scores @ scores / 2 - len(scores) * math.log(sd * math.sqrt(math.tau)))
 
-    def total(self, logs: Floats) -> float:
-        """The log-likelihood of all the rows, from that of each distinct one."""
-        return float((logs * self._weights).sum()) - self._of_roots
-
-    def expect(self, locals_: Mapping[int, Local], families: Sequence[Estimator]) -> tuple[Floats, list[Any]]:
-        """Each distinct row's log-likelihood, and the families' statistics unless a row is impossible."""
+    def expect(self, locals_: Mapping[int, Local], families: Sequence[Estimator]) -> tuple[float, list[Any]]:
+        """The log-likelihood, and the families' statistics."""
         pairs = [pair for family in families for pair in self._blank_pairs(family)]
         self._sums = {pair: len(self._nodes) + number for number, pair in enumerate(dict.fromkeys(pairs))}
         nodes = [*self._nodes, *map(self._sum, self._sums)]
@@ -91,10 +90,8 @@ class Expectations:
         if router.network.discrete and families:
             asked = [self._places[family.position] for family in families]
             tables, logs = self._ask(router, "counts", asked, self._cases, self._weights)
-            return logs, [table.reshape(-1, table.shape[-1]) for table in tables]
-        logs = self._ask(router, "batch", (), self._cases).log_evidence
-        if not np.isfinite(logs).all():
-            return logs, []
+            return self._total(router, logs), [table.reshape(-1, table.shape[-1]) for table in tables]
+        loglik = self._total(router, self._ask(router, "batch", (), self._cases).log_evidence)
         groups: dict[tuple[int, ...], list[Estimator]] = {}
         for family in families:
             own = () if isinstance(family, RegressionEstimator) else (family.position,)
@@ -102,7 +99,25 @@ class Expectations:
         found: dict[Estimator, Any] = {}
         for discrete, group in groups.items():
             found.update(zip(group, self._enumerate(router, discrete, group)))
-        return logs, [found[family] for family in families]
+        return loglik, [found[family] for family in families]
+
+    def _total(self, router: Router, logs: Floats) -> float:
+        """The log-likelihood of all the rows, from that of each distinct one. None may be impossible."""
+        if (impossible := np.flatnonzero(~np.isfinite(logs))).size:
+            raise self._ruled_out(router, impossible[self._rows[impossible].argmin()])
+        return float((logs * self._weights).sum()) - self._of_roots
+
+    def _ruled_out(self, router: Router, kind: int) -> Error:
+        """Names a set of the row's cells that conflict and has none to spare."""
+        row, (_, states, values) = self._rows[kind], selected(self._cases, np.array([kind]))
+
+        def conflict(some: list[Finding]) -> bool:
+            kept = [self._places[finding.node] for finding in some]
+            one = Cases(kept, states[kept], None if values is None else values[kept])
+            return not np.isfinite(self._ask(router, "batch", (), one).log_evidence[0])
+
+        cells = [self._data.finding(node, row) for node in self._positions if self._data.seen[node, row]]
+        return self._data.ruled_out(row, [finding.node for finding in minimal(cells, conflict)], None)
 
     def _ask(self, router: Router, primitive: Any, nodes: Sequence[int], cases: Cases, *more: Any) -> Any:
         request = Request(nodes, Findings.none(len(router.network.nodes)), self._options)
@@ -127,7 +142,7 @@ class Expectations:
         members = sorted({member for family in group for member in self._members(family)})
         sums = dict.fromkeys(self._sums[pair] for family in group for pair in self._blank_pairs(family))
         asked = [*members, *sums]
-        informative = cut(self._data.informative, [family.position for family in group], self.rows)
+        informative = cut(self._data.informative, [family.position for family in group], self._rows)
         needed = np.flatnonzero(informative.any(axis=0))
         whole = _Filling(needed, selected(self._cases, needed), self._weights[needed])
         found: list[list[Any]] = [[] for _ in group]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ import numpy as np
 from dslbn.data.sheets import Sheet
 from dslbn.errors import Error, Refusal, did_you_mean
 from dslbn.ir import Categorical, Local, Network, Options, Rows, Table
+from dslbn.learn.bodies import check_body
 from dslbn.learn.em import Climber
 from dslbn.learn.expectations import Expectations
 from dslbn.learn.families import Estimator, RegressionEstimator, TableEstimator
@@ -39,14 +39,22 @@ def _is_estimable(network: Network, position: int) -> bool:
 
 
 def fit(
-    network: Network, nodes: Collection[int], sheets: Sequence[Sheet], settings: Settings, options: Options
+    network: Network,
+    nodes: Collection[int],
+    sheets: Sequence[Sheet],
+    settings: Settings,
+    options: Options,
+    inherited: bool = False,
 ) -> tuple[Network, Report]:
-    """Estimate `nodes`, and leave the others as they are."""
+    """Estimate `nodes`, and leave the others as they are.
+
+    A scenario need not agree with `inherited` tables: bodies that bear on no estimate are then passed over.
+    """
     if network.undirected:
         raise Error("a network with factors cannot be fitted")
     if not nodes:
         raise Error("there is nothing to fit", hint="leave out the body of each node to estimate")
-    network = _with_locals(network, dict.fromkeys(nodes))
+    network = with_locals(network, dict.fromkeys(nodes))
     families = [_estimator(network, node, settings) for node in sorted(nodes)]
     data = observe(network, sheets)
     if not data.used:
@@ -57,46 +65,45 @@ def fit(
             name = family.node.name
             hint = did_you_mean(name, unmatched) or "add its column, or give it a body"
             raise Error(f"there is no data for `{name}`, nor for any node below it", family.node.span, hint)
-
-    fitted: dict[int, Local] = {}
-    loglik = constant = 0.0  # the second is what the settled nodes add to the objective of EM
-    for family in families:
-        if data.is_settled(family.position):
-            statistics = family.statistics(data)
-            best = family.maximise(statistics)
-            parameters = family.finish(best, statistics)
-            fitted[family.position] = family.local(parameters)
-            loglik += (own := family.loglik(parameters, statistics))
-            constant += (own if parameters is best else family.loglik(best, statistics)) + family.log_prior(
-                best
-            )
-    unsettled = [family for family in families if family.position not in fitted]
     given = [node for node in np.flatnonzero(data.bearing).tolist() if network.nodes[node].local is not None]
+    entangled = [node for node in given if not data.is_settled(node)]
+    if inherited:
+        given = entangled if not all(data.is_settled(node) for node in nodes) else []
+    for node in given:
+        check_body(data, node)
+
+    fitted, loglik, objective = _directly([f for f in families if data.is_settled(f.position)], data)
     names = tuple(family.node.name for family in families)
     hidden = tuple(family.node.name for family in families if not data.shown[family.position])
     count = sum(family.free_parameters() for family in families)
     report = Report(names, hidden, unmatched, data.used, data.seen.shape[1] - data.used, count, loglik)
-    if unsettled:
-        run = Climber(
-            data, unsettled, [n for n in given if not data.is_settled(n)], settings, options
-        ).best_run()
+    climbed: dict[int, Local] = {}
+    if unsettled := [family for family in families if family.position not in fitted]:
+        run = Climber(data, unsettled, entangled, settings, options).best_run()
         for family, best, statistics in zip(unsettled, run.best.following, run.best.statistics):
-            fitted[family.position] = family.local(family.finish(best, statistics))
-        history = tuple(objective + constant for objective in run.history)
+            climbed[family.position] = family.local(family.finish(best, statistics))
+        history = tuple(objective + rest for rest in run.history)
         report = report._replace(iterations=run.iterations, converged=run.converged, history=history)
-    if inferred := [*given, *(family.position for family in unsettled)]:
-        rest = _loglik(data, inferred, {f.position: fitted[f.position] for f in unsettled}, options)
-        report = report._replace(loglik=loglik + rest if math.isfinite(rest) else None)
-    return _with_locals(network, fitted), report
+    if given or climbed:
+        expectations = Expectations(data, [*given, *climbed], options._replace(progress=None))
+        try:
+            report = report._replace(loglik=loglik + expectations.expect(climbed, ())[0])
+        except Refusal:
+            report = report._replace(loglik=None)
+    return with_locals(network, fitted | climbed), report
 
 
-def _loglik(data: Observations, nodes: list[int], fitted: Mapping[int, Local], options: Options) -> float:
-    """What some nodes add to the log-likelihood; NaN if no exact method can tell."""
-    expectations = Expectations(data, nodes, options._replace(progress=None))
-    try:
-        return expectations.total(expectations.expect(fitted, ())[0])
-    except Refusal:
-        return math.nan
+def _directly(families: Sequence[Estimator], data: Observations) -> tuple[dict[int, Local], float, float]:
+    """The estimates that need no EM, their log-likelihood, and what they add to the objective of EM."""
+    fitted, loglik, objective = {}, 0.0, 0.0
+    for family in families:
+        statistics = family.statistics(data)
+        best = family.maximise(statistics)
+        parameters = family.finish(best, statistics)
+        fitted[family.position] = family.local(parameters)
+        loglik += (own := family.loglik(parameters, statistics))
+        objective += (own if parameters is best else family.loglik(best, statistics)) + family.log_prior(best)
+    return fitted, loglik, objective
 
 
 def _estimator(network: Network, position: int, settings: Settings) -> Estimator:
@@ -108,6 +115,6 @@ def _estimator(network: Network, position: int, settings: Settings) -> Estimator
     return RegressionEstimator(network, position, settings.variance == "unbiased")
 
 
-def _with_locals(network: Network, found: Mapping[int, Local | None]) -> Network:
+def with_locals(network: Network, found: Mapping[int, Local | None]) -> Network:
     nodes = (node._replace(local=found[at]) if at in found else node for at, node in enumerate(network.nodes))
     return replace(network, nodes=tuple(nodes))

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from dslbn.data.columns import Indices, encode, present
 from dslbn.data.sheets import Sheet
-from dslbn.errors import Error
+from dslbn.errors import Error, listing
 from dslbn.ir import Cases, Floats, Network
+from dslbn.ir.queries import Finding
 
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -25,9 +26,9 @@ class Observations:
     used: the number of cases that are not all blank.
     """
 
-    def __init__(self, network: Network, cases: Cases) -> None:
-        self.network = network
-        self.cases = cases
+    def __init__(self, network: Network, cases: Cases, chunks: Sequence[tuple[Sheet, Any]]) -> None:
+        """`chunks` has the table and the index of each run of cases."""
+        self.network, self._chunks = network, chunks
         self.states = cases.states
         self.values: Floats = np.empty((0, 0)) if cases.values is None else cases.values
         self.seen = present(cases)
@@ -53,6 +54,21 @@ class Observations:
         values = self.values[node, self.seen[node]]
         return (float(values.mean()), float(values.std()) or 1.0) if values.size else (0.0, 1.0)
 
+    def finding(self, node: int, case: int) -> Finding:
+        return Finding("point", node, (self.states if self.network.sizes[node] else self.values)[node, case])
+
+    def ruled_out(self, case: int, cells: Sequence[int], body: int | None, why: str = "") -> Error:
+        """The error for a case whose `cells` cannot be, under the node `body` if one alone is to blame."""
+        texts = listing(self.finding(node, case).describe(self.network) for node in cells)
+        for sheet, index in self._chunks:  # noqa: B007
+            if case < len(index):
+                break
+            case -= len(index)
+        node = None if body is None else self.network.nodes[body]
+        subject = f"the body of `{node.name}` rules" if node else "the nodes that have a body rule"
+        message = f"{sheet.place(index[case])}: {subject} out {texts}" + f" ({why})" * bool(why)
+        return Error(message, node and node.span, "mend the row, leave a cell blank, or change the model")
+
 
 def cut(array: NDArray[Any], nodes: Sequence[int], cases: Indices) -> NDArray[Any]:
     return np.array([array[node].take(cases) for node in nodes], array.dtype).reshape(len(nodes), len(cases))
@@ -60,7 +76,7 @@ def cut(array: NDArray[Any], nodes: Sequence[int], cases: Indices) -> NDArray[An
 
 def observe(network: Network, sheets: Sequence[Sheet]) -> Observations:
     """The rows of all the tables. A node is blank in those of a table that has no column for it."""
-    parts = []
+    parts, chunks = [], []
     narrow: Any = np.int8 if max(network.sizes) < 128 else np.int32  # counting is bound by memory
     for sheet in sheets:
         if not sheet.columns:
@@ -69,8 +85,9 @@ def observe(network: Network, sheets: Sequence[Sheet]) -> Observations:
             cases, faults = encode(chunk, sheet.columns, network, sheet.mark, narrow)
             if faults:
                 hint = "mend the cell, leave it blank, or change the node's type"
-                raise Error(f"{sheet.place(chunk, min(faults))}: {faults[min(faults)]}", hint=hint)
+                raise Error(f"{sheet.place(chunk.index[min(faults)])}: {faults[min(faults)]}", hint=hint)
             parts.append(cases)
+            chunks.append((sheet, chunk.index))
     size = len(network.nodes)
 
     def joined(arrays: list[Any], blank: Any) -> Any:
@@ -84,6 +101,5 @@ def observe(network: Network, sheets: Sequence[Sheet]) -> Observations:
         return whole
 
     values = None if network.discrete else joined([part.values for part in parts], np.nan)
-    return Observations(
-        network, Cases(range(size), joined([part.states for part in parts], narrow(-1)), values)
-    )
+    states = joined([part.states for part in parts], narrow(-1))
+    return Observations(network, Cases(range(size), states, values), chunks)

@@ -149,7 +149,19 @@ def test_stopping_early_is_reported():
     assert "did not converge" in str(model.fit_report)
 
 
-def test_a_row_that_the_given_nodes_rule_out():
-    graph = "node H: bool\nnode A = H\nnode B = H"
-    with pytest.raises(dslbn.Error, match="row 2 of the data is impossible"):
-        dslbn.parse(graph).fit(pd.DataFrame({"A": [1, 1], "B": [1, 0]}))
+def test_a_row_that_is_impossible_whatever_its_blanks_hold():
+    graph = "node H: bool\nnode A = H\nnode B = H\nnode C: bool | H"
+    with pytest.raises(
+        dslbn.Error, match=r"index 1: the nodes that have a body rule out A = true, B = false\n"
+    ):
+        dslbn.parse(graph).fit(pd.DataFrame({"A": [1, 1, 1], "B": [1, 0, 0], "C": 1}))
+
+
+@pytest.mark.parametrize("change", ["A ~ bernoulli(1)", "A ~ bernoulli(0.9)", "E ~ bernoulli(0)"])
+def test_a_replaced_node_does_not_move_the_other_estimates(tmp_path, change):
+    with_blanks(COLLIDER + "node E ~ bernoulli(0.5)", 300).to_csv(tmp_path / "rows.csv", index=False)
+    ask = "query P(D = true | A = true)"
+    text = f'{GRAPH}; node E ~ bernoulli(0.5); fit "rows.csv"; {ask}; scenario "s" {{ replace node {change}; {ask} }}'
+    (tmp_path / "model.bn").write_text(text)
+    before, after = dslbn.run(tmp_path / "model.bn")
+    assert after.value == pytest.approx(before.value, rel=1e-12)

@@ -148,3 +148,44 @@ def test_the_command_reports_and_saves(clinic, command):
     command("fit", "fitted.bn", "rows.csv", "-o", "again.bif")
     np.testing.assert_allclose(dslbn.load("again.bif")["A"].table, [0.6, 0.4])
     assert "no data is given" in command("fit", "fitted.bn", status=1)
+
+
+@pytest.mark.parametrize("blank", [False, True])
+@pytest.mark.parametrize(
+    ("body", "good", "bad"),
+    [
+        ("| A { x -> bernoulli(0); y -> bernoulli(0.5) }", "false", "true"),
+        ("= A = y", "false", "true"),
+        ("~ noisy_or(A = y: 0.5)", "false", "true"),
+        ("~ bernoulli(if R > 0 then R / 10 else 0)", "true", None),
+        ("= R + 0.2", "0.3", "0.31"),
+        ("| A { x -> normal(0, sd = 0); y -> normal(0, sd = 1) }", "0", "1"),
+        ("~ poisson(2)", "0", "-1"),
+        ("~ binomial(3, R)", "3", "4"),
+        ("~ uniform(0, R)", "0.1", "0.2"),
+        ("~ exponential(rate = 1)", "0", "-0.5"),
+        ("~ lognormal(0, sd = 1)", "1", "0"),
+        ("~ beta(2, 2)", "0.5", "1.5"),
+    ],
+)
+def test_a_row_that_a_body_rules_out_is_located_with_or_without_em(
+    clinic, small_chunks, body, good, bad, blank
+):
+    text = f'node A: {{x, y}}\nnode G {body}\nnode R ~ normal(0, sd = 1)\nnode B: bool | A\nfit "rows.csv"'
+    rows = ["A,G,R,B", *[f"x,{good},0.1,1", "y,,0.1,0", "x,,0.1,0"] * 100, *[",,0.1,1"] * blank]
+    Path("rows.csv").write_text("\n".join(rows))
+    assert bool(dslbn.parse(text).fit_report.iterations) == blank
+    rows[290] = rows[299] = f"x,{bad},0.1,1" if bad else "x,true,-1,1"
+    Path("rows.csv").write_text("\n".join(rows))
+    place = r"<text>:2:6: error: rows.csv, row 290 of the data"
+    with pytest.raises(dslbn.Error, match=f"{place}: the body of `G` rules out .*G = {bad or good}"):
+        dslbn.parse(text)
+
+
+def test_a_scenario_need_not_agree_with_the_files_table(clinic):
+    ROWS.to_csv("rows.csv", index=False)
+    Path("model.bn").write_text(
+        """let p = 0.5; node A: {x, y} ~ [p, 1 - p]; node B: bool | A; fit "rows.csv"
+        scenario "all x" { replace let p = 1; query P(B = true) }"""
+    )
+    assert dslbn.run("model.bn")[0].value == pytest.approx(2 / 3)
