@@ -104,7 +104,8 @@ def with_functions(network: Network, nodes: Sequence[int], states: Ints) -> list
         _, _, parents, table, _, _ = network.nodes[position]
         if position not in known and isinstance(table, Table) and known.issuperset(parents):
             if table not in deterministic:
-                deterministic[table] = bool((np.count_nonzero(table.probabilities, axis=-1) == 1).all())
+                single = (np.count_nonzero(table.probabilities, axis=-1) == 1).all()
+                deterministic[table] = bool(single) and table.logarithms is None
             if deterministic[table]:
                 known.add(position)
                 functions.append(position)

@@ -25,22 +25,36 @@ def from_logarithms(nodes: Sequence[int], logs: Floats) -> tuple[Weights, float]
     finite = logs > -np.inf
     greatest = float(logs.max()) if finite.any() else 0.0
     with np.errstate(over="ignore"):
-        logs = np.where(finite, np.maximum(logs - greatest, -1e300), 0.0)
-    if logs.min() > -600:
-        return Weights(nodes, np.array(np.exp(logs) * finite, order="C")), greatest
+        logs = np.where(finite, np.maximum(logs - greatest, -1e300), -np.inf)
+    if logs.min(where=finite, initial=0) > -600:
+        return Weights(nodes, np.array(np.exp(logs), order="C")), greatest
+    return Weights(nodes, *_wide(logs)), greatest
+
+
+def _wide(logs: Floats) -> tuple[Floats, Floats]:
+    """The values and the exponents."""
+    finite = logs > -np.inf
+    logs = np.where(finite, logs, 0.0)
     exponents = np.round(logs / _UNIT)
     values = np.exp(np.clip(logs - exponents * _UNIT, -_UNIT, _UNIT)) * finite
-    return Weights(nodes, np.array(values, order="C"), np.array(exponents, order="C")), greatest
+    return np.array(values, order="C"), np.array(exponents, order="C")
 
 
 def compile_factors(network: Network) -> tuple[Factors, float]:
     """The factors of a tabulated network, and ln of the constant that was taken out of them."""
     scopes: list[Sequence[int]] = []
     tables, exponents, anchors, log_scales = [], {}, [], []
+    wide: dict[Table, tuple[Floats, Floats]] = {}
     for position, node in enumerate(network.nodes):
-        if type(node.local) is Table:
+        if type(table := node.local) is Table:
             scopes.append((*node.parents, position))
-            tables.append(np.ascontiguousarray(node.local.probabilities, np.float64))
+            if table.logarithms is None:
+                tables.append(np.ascontiguousarray(table.probabilities, np.float64))
+            else:
+                values, exponents[position] = wide.get(table) or wide.setdefault(
+                    table, _wide(table.logarithms)
+                )
+                tables.append(values)
         else:
             assert isinstance(node.local, Flat)
             scopes.append((position,))

@@ -13,7 +13,8 @@ from dslbn.ir import Categorical, Certain, Family, Floats, Local, Node, NoisyMax
 from dslbn.ir.checks import check_arguments
 from dslbn.ir.expr import evaluate, leaves
 from dslbn.ir.local import OUTCOME_TOLERANCE
-from dslbn.ir.tables import normalised, outcome_states
+from dslbn.ir.logarithms import FAINT
+from dslbn.ir.tables import log_probabilities, outcome_states, probabilities
 from dslbn_sampling._chances import choose, include_cause
 from dslbn_sampling.findings import NO_FINDING, Finding, tilted
 from dslbn_sampling.particles import Block
@@ -175,9 +176,7 @@ def _chances(local: Categorical | NoisyMax, inputs: _Inputs, logarithmic: bool) 
             include_cause(grades, inputs[slot], np.ascontiguousarray(effect))
         chances = grades[np.argsort(local.grades)].T
     else:
-        columns = np.broadcast_arrays(*(np.atleast_1d(evaluate(entry, inputs)) for entry in local.entries))
-        entries = np.stack(columns).T
-        chances = normalised(entries, local.scale)
-        if logarithmic and local.scale == "logits":  # from the logits, since the chances may have underflowed
-            return entries - entries.max(axis=1, keepdims=True) + np.log(chances.max(axis=1, keepdims=True))
+        chances = np.atleast_2d(probabilities(local, len(local.entries), inputs))
+    if logarithmic and (grades[0] if isinstance(local, NoisyMax) else chances).min() < FAINT:
+        return np.atleast_2d(log_probabilities(local, chances.shape[1], inputs))
     return np.log(chances) if logarithmic else chances

@@ -10,7 +10,7 @@ import numpy as np
 
 from dslbn.errors import Error
 from dslbn.ir import Certain, Findings, Floats, Local, Network, Node, Request, Table
-from dslbn.ir.tables import expand
+from dslbn.ir.tables import expand, log_table
 from dslbn.lower.linear import regression
 from dslbn_sampling._steps import Regress, Step, Weigh, run_steps
 from dslbn_sampling._tables import Draw, Guide
@@ -124,10 +124,15 @@ class Planner:
         if self.rejects:
             return (*self._without_finding(position), rejection_step(position, node, finding))
         if (table := self._table(node)) is not None:
+            states = slice(None) if finding.point is None else int(finding.point)
             with np.errstate(divide="ignore"):
+                if node.local is None or isinstance(node.local, Table):
+                    logs = np.log(table[..., states])
+                else:  # a formula's entries may be too small for a double
+                    logs = log_table(node.local, table.shape)[..., states].copy()
                 if finding.log_likelihoods is None:
-                    return (Weigh(node.parents, np.log(table[..., int(finding.point or 0)])),)
-                weights, log_masses = tilted(np.log(table), finding.log_likelihoods)
+                    return (Weigh(node.parents, logs),)
+                weights, log_masses = tilted(logs, finding.log_likelihoods)
             guide = Guide(weights, self._bits, self._dtype)
             return Weigh(node.parents, log_masses), Draw(position, node.parents, guide)
         formula = Formula(position, node, finding)

@@ -15,6 +15,7 @@ from dslbn.compile.distributions import Branch, branch, certain
 from dslbn.compile.expressions import constant, nodes, value
 from dslbn.compile.rows import Matcher
 from dslbn.compile.scope import Scope, SharedRows
+from dslbn.compile.terms import Faint, logarithms
 from dslbn.compile.values import NodeRef
 from dslbn.errors import Error, Refusal
 from dslbn.ir import (
@@ -170,10 +171,12 @@ def factor(statement: tree.Factor, scope: Scope) -> Factor:
 
     matcher = Matcher(members, shared.scope, weight)
     matcher.match(shared.rows, None)
-    weights = np.array(matcher.outcomes, dtype=np.float64)[matcher.choice]
+    faint = Faint in map(type, matcher.outcomes)
+    outcomes: Any = matcher.outcomes
+    weights = (logarithms(outcomes) if faint else np.array(outcomes, np.float64))[matcher.choice]
     if not weights.any():
         raise Error("every weight of this factor is 0", statement.span)
-    return Factor(tuple(member.position for member in members), frozen(weights), span=statement.span)
+    return Factor(tuple(member.position for member in members), frozen(weights), faint, statement.span)
 
 
 def _exprs(one: Branch) -> tuple[Expr, ...]:

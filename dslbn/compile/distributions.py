@@ -13,13 +13,14 @@ from dslbn.compile.comparisons import beside, state
 from dslbn.compile.expressions import as_number, condition, number, resolve, value
 from dslbn.compile.functions import DISTRIBUTIONS
 from dslbn.compile.scope import Scope
-from dslbn.compile.terms import Number, expr_of, operate
+from dslbn.compile.terms import Faint, Number, exponential, expr_of, operate
 from dslbn.compile.values import NodeRef, Term, Word, describe, unknown_state
 from dslbn.errors import Error, did_you_mean
 from dslbn.ir import Categorical, Certain, Const, Domain, Expr, Family, Floats, Lookup, NoisyMax, Op, Value
 from dslbn.ir.checks import check_arguments
-from dslbn.ir.expr import evaluate, leaves
+from dslbn.ir.expr import leaves
 from dslbn.ir.local import COUNT_FAMILIES, FAMILIES
+from dslbn.ir.logarithms import FAINT, evaluate_log
 from dslbn.ir.tables import normalised, outcome_states
 from dslbn.syntax import tree
 
@@ -97,9 +98,12 @@ def _either(test: Expr, then: Branch, otherwise: Branch) -> Branch:
 
 
 def _categorical(numbers: list[Number], scale: str = "probabilities") -> Branch:
-    if any(isinstance(entry, Term) for entry in numbers):
-        return Categorical(tuple(map(expr_of, numbers)), scale)
-    return normalised(np.array(numbers, dtype=np.float64), scale)
+    if not any(isinstance(entry, Term | Faint) for entry in numbers):
+        given = np.array(numbers, dtype=np.float64)
+        row = normalised(given, scale)
+        if row.min() >= FAINT or (scale != "logits" and not given[row < FAINT].any()):
+            return row
+    return Categorical(tuple(map(expr_of, numbers)), scale)
 
 
 def _called(call: tree.Call, node: NodeRef, scope: Scope) -> Branch:
@@ -179,10 +183,12 @@ def _binomial(n: Number, p: Number, node: NodeRef) -> Branch:
         return factorials[total] - factorials[k] - factorials[np.maximum(total - k, 0)]
 
     if not isinstance(n, Term) and not isinstance(p, Term):
-        ks, row = np.arange(len(positions)), np.zeros(len(node.domain.states))
+        ks, logs = np.arange(len(positions)), np.full(len(node.domain.states), -np.inf)
         mass = _binomial_mass(Value(0), Value(1), expr_of(n), expr_of(p))
-        row[positions] = evaluate(mass, [log_ways(totals[0], ks), ks])
-        return normalised(row)
+        logs[positions] = evaluate_log(mass, [log_ways(totals[0], ks), ks])
+        if np.isfinite(logs).all():
+            return _categorical(logs.tolist(), "logits")
+        return _categorical(list(map(exponential, logs.tolist())))
     masses: list[Expr] = [Const(0.0)] * len(node.domain.states)
     for k, position in enumerate(positions):
         ways = _by_value(expr_of(n), trials, log_ways(totals, k))

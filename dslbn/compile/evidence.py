@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import cast
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from dslbn.compile.arguments import entries
 from dslbn.compile.comparisons import beside, state, states
 from dslbn.compile.expressions import as_condition, as_node, as_number, expand, resolve, value
 from dslbn.compile.scope import Scope
-from dslbn.compile.terms import expr_of
+from dslbn.compile.terms import expr_of, logarithms
 from dslbn.compile.values import NodeRef, Term, Word, describe, from_python, is_blank, is_collection
 from dslbn.errors import Error, Span
 from dslbn.ir import Const, Expr, Op, Value
@@ -139,11 +140,10 @@ def _likelihood(call: tree.Call, scope: Scope) -> Finding:
     listed = entries(value(call.items[1], scope), node, scope)
     if any(isinstance(weight, Term) for weight in listed):
         raise Error("a likelihood cannot depend on nodes", call.items[1].span)
-    weights = np.array(listed, dtype=np.float64)
-    if weights.min() < 0:
-        raise Error(f"a likelihood cannot be negative, but one is {weights.min():.10g}", call.items[1].span)
-    with np.errstate(divide="ignore"):
-        return Finding("weights", node.position, 0, call.span, shown(call, scope), np.log(weights))
+    weights = cast("list[float]", listed)
+    if min(weights) < 0:
+        raise Error(f"a likelihood cannot be negative, but one is {min(weights):.10g}", call.items[1].span)
+    return Finding("weights", node.position, 0, call.span, shown(call, scope), logarithms(weights))
 
 
 def _conditions(item: tree.Expr, scope: Scope) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from dslbn.compile.arguments import entries, keyword
 from dslbn.compile.expressions import condition, expand, number, value
 from dslbn.compile.scope import Scope
-from dslbn.compile.terms import Number, expr_of, operate
+from dslbn.compile.terms import Faint, Number, expr_of, operate
 from dslbn.compile.values import NodeRef, Term
 from dslbn.errors import Error
 from dslbn.ir import Categorical, Floats, NoisyMax
@@ -47,7 +48,10 @@ def noisy(call: tree.Call, node: NodeRef, scope: Scope) -> NoisyMax | Categorica
             causes.append(_Cause(active, _chances(item.value, call, node, inner)))
         if leaks > 1 or not (leak or isinstance(item, tree.Labelled)):
             raise Error("expected `CAUSE: CHANCE`, or one `leak = CHANCE`", item.span)
-    return _tabular(causes, grades, scope) or _general(causes, grades)
+    with suppress(FloatingPointError), np.errstate(under="raise"):
+        if gate := _tabular(causes, grades, scope):
+            return gate
+    return _general(causes, grades)
 
 
 def _chances(expr: tree.Expr, call: tree.Call, node: NodeRef, scope: Scope) -> list[Number]:
@@ -58,7 +62,7 @@ def _chances(expr: tree.Expr, call: tree.Call, node: NodeRef, scope: Scope) -> l
                 raise Error(f"a chance must be between 0 and 1, but this is {p:.10g}")
             return [operate("add", [1.0, operate("neg", [p])]), p]
         chances = entries(value(expr, scope), node, scope)
-        if any(isinstance(chance, Term) for chance in chances):
+        if any(isinstance(chance, Term | Faint) for chance in chances):
             return chances
         return list(normalised(np.array(chances, dtype=np.float64)).tolist())
     except Error as error:
@@ -71,7 +75,7 @@ def _tabular(causes: list[_Cause], grades: tuple[int, ...], scope: Scope) -> Noi
     leak = absent
     effects: dict[int, Floats] = {}
     for active, listed in causes:
-        if any(isinstance(chance, Term) for chance in listed):
+        if any(isinstance(chance, Term | Faint) for chance in listed):
             return None
         chances = np.array(listed, dtype=np.float64)
         if not isinstance(active, Term):

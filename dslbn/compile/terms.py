@@ -3,20 +3,44 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from dslbn import limits
 from dslbn.compile.values import NodeRef, Term
 from dslbn.errors import Error
-from dslbn.ir import Const, Expr, Lookup, Op, Value
+from dslbn.ir import Const, Expr, Floats, Lookup, Op, Value
 from dslbn.ir.expr import ASSOCIATIVE, apply
 from dslbn.ir.local import OUTCOME_TOLERANCE
+from dslbn.ir.logarithms import FAINT, RULES, evaluate_log
 
 Number: TypeAlias = float | Term  # a bool counts as a float
 
 _CONDITIONS = frozenset(("and", "or", "not", "eq", "lt", "le"))
 _KEEP_WHOLE = frozenset(("add", "mul", "neg", "min", "max", "abs"))
+
+
+class Faint(float):
+    """A positive constant too small for a double, such as `exp(-800)`, that keeps its logarithm."""
+
+    log: float
+
+
+def exponential(log: float) -> float:
+    if not -math.inf < log < math.log(FAINT):
+        return math.exp(log) if log < math.log(sys.float_info.max) else math.inf
+    number = Faint(math.exp(log))
+    number.log = log
+    return number
+
+
+def logarithms(numbers: Sequence[float]) -> Floats:
+    """Of constants that are not negative."""
+    with np.errstate(divide="ignore"):
+        return np.array([x.log if isinstance(x, Faint) else np.log(float(x)) for x in numbers])
 
 
 def term_of(node: NodeRef) -> Term:
@@ -45,7 +69,9 @@ def in_states(node: NodeRef, states: Sequence[int]) -> Term:
 
 
 def expr_of(number: Number) -> Expr:
-    return number.expr if isinstance(number, Term) else Const(float(number))
+    if isinstance(number, Term):
+        return number.expr
+    return Op("exp", (Const(number.log),)) if type(number) is Faint else Const(float(number))
 
 
 def is_condition(number: Number) -> bool:
@@ -124,6 +150,14 @@ def _fold(name: str, args: Sequence[Any]) -> float:
         result = float(apply(name, [float(arg) for arg in args]))
     if name in _CONDITIONS:
         return bool(result)
+    if name == "log" and type(args[0]) is Faint:
+        return args[0].log
+    if name in RULES and (Faint in map(type, args) or (0 <= result < FAINT and name != "add" and all(args))):
+        log = float(evaluate_log(Op(name, tuple(map(expr_of, args))), ()))
+        if math.isfinite(log) and (name not in ("add", "max") or result < FAINT):
+            result = exponential(log)
+            if type(result) is Faint:
+                return result
     if math.isfinite(result):
         return float(result)
     if name == "div" and not args[1]:

@@ -153,5 +153,10 @@ def _block(labels: Sequence[str], outcomes: Sequence[str]) -> str:
 
 def _factor(network: Network, factor: Factor) -> str:
     nodes = [network.nodes[node] for node in factor.nodes]
-    weights = list(map(spell_number, factor_weights(factor, "a .bn file").ravel().tolist()))
+    if factor.logarithmic and factor.weights.max() < 700:
+        weights = [
+            f"exp({spell_number(x)})" if x > -math.inf else "0" for x in factor.weights.ravel().tolist()
+        ]
+    else:
+        weights = list(map(spell_number, factor_weights(factor, "a .bn file").ravel().tolist()))
     return f"factor {', '.join(spell_name(node.name) for node in nodes)}{_block(_labels(nodes), weights)}"

@@ -46,6 +46,7 @@ class Op:
 
 
 Expr: TypeAlias = Const | Value | Lookup | Op
+Inputs: TypeAlias = Sequence[Any] | Mapping[int, Any]  # by slot
 
 ASSOCIATIVE: dict[str, Callable[..., Any]] = {  # these take two or more arguments
     "add": np.add,
@@ -89,7 +90,7 @@ def apply(name: str, args: Sequence[ArrayLike]) -> Floats:
     return np.asarray(result, dtype=np.float64)
 
 
-def evaluate(expr: Expr, inputs: Sequence[Any] | Mapping[int, Any]) -> Floats:
+def evaluate(expr: Expr, inputs: Inputs) -> Floats:
     """The value for `inputs[slot]`: state numbers or real values, as arrays that broadcast."""
     match expr:
         case Const(value):

@@ -15,9 +15,13 @@ from dslbn.ir.expr import Expr
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Table:
-    """Probabilities with one axis for each parent, all discrete, and the node's states last."""
+    """Probabilities with one axis for each parent, all discrete, and the node's states last.
+
+    `logarithms` has them all again if some are too small for a double, as `tabulate` may find.
+    """
 
     probabilities: Floats
+    logarithms: Floats | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -9,7 +9,7 @@ import numpy as np
 from dslbn import limits
 from dslbn.errors import Error
 from dslbn.ir.arrays import Floats, Ints, frozen
-from dslbn.ir.expr import evaluate
+from dslbn.ir.expr import Expr, Inputs, evaluate
 from dslbn.ir.local import (
     OUTCOME_TOLERANCE,
     ROW_TOLERANCE,
@@ -21,26 +21,43 @@ from dslbn.ir.local import (
     Rows,
     Table,
 )
+from dslbn.ir.logarithms import FAINT, evaluate_log
 
 
 def expand(local: Local, shape: Sequence[int]) -> Floats:
     """The whole table. `shape` has the number of states of each parent, then of the node."""
+    return local.probabilities if isinstance(local, Table) else _for_all(probabilities, local, shape)
+
+
+def log_table(local: Local, shape: Sequence[int]) -> Floats:
+    """ln of the whole table."""
     if isinstance(local, Table):
-        return local.probabilities
+        return _logarithms(local.probabilities) if local.logarithms is None else local.logarithms
+    return _for_all(log_probabilities, local, shape)
+
+
+def whole_table(local: Local, shape: Sequence[int]) -> Table:
+    return unpacked(_for_all(packed, local, shape))
+
+
+def _for_all(rows: Callable[[Local, int, Any], Floats], local: Local, shape: Sequence[int]) -> Floats:
     limits.TABLE_ENTRIES.check(math.prod(shape))
-    inputs = np.indices(shape[:-1], sparse=True)
-    return frozen(np.broadcast_to(probabilities(local, shape[-1], inputs), shape))
+    return frozen(np.broadcast_to(rows(local, shape[-1], np.indices(shape[:-1], sparse=True)), shape))
 
 
-def probabilities(local: Local, size: int, inputs: Sequence[Any]) -> Floats:
+def probabilities(local: Local, size: int, inputs: Inputs) -> Floats:
     """The chance of each of `size` states, on a last axis, for parents' values that broadcast."""
     match local:
         case Table():
-            return np.asarray(local.probabilities[tuple(inputs)])
+            return np.asarray(local.probabilities[tuple(_by_slot(inputs).values())])
         case Flat():
             return np.ones(size)
         case Categorical():
-            entries = np.stack(np.broadcast_arrays(*(evaluate(e, inputs) for e in local.entries)), axis=-1)
+            entries = _entries(evaluate, local, inputs)
+            if local.scale == "weights" and entries.max(axis=-1).min(initial=1) < FAINT:
+                logs = _entries(evaluate_log, local, inputs)
+                if np.isfinite(greatest := logs.max(axis=-1, keepdims=True)).all():
+                    entries = np.exp(logs - greatest)
             return normalised(entries, local.scale)
         case Certain():
             states = outcome_states(evaluate(local.value, inputs), local.outcomes)
@@ -51,9 +68,53 @@ def probabilities(local: Local, size: int, inputs: Sequence[Any]) -> Floats:
                 graded = highest_grade(graded, effect[inputs[slot]])
             return graded[..., np.argsort(local.grades)]
         case Rows():
-            by_slot = dict(enumerate(inputs))
-            return by_branch(local, by_slot, size, lambda row, own: probabilities(row, size, [*own.values()]))
+            return by_branch(local, _by_slot(inputs), size, lambda row, own: probabilities(row, size, own))
     raise TypeError(f"{local} is not a distribution of a discrete node")
+
+
+def log_probabilities(local: Local, size: int, inputs: Inputs) -> Floats:
+    """ln of a formula's `probabilities`, right however small they are."""
+    return _logarithms(packed(local, size, inputs))
+
+
+def packed(local: Local, size: int, inputs: Inputs) -> Floats:
+    """`probabilities`, except that one too small for a double is its (negative) logarithm."""
+    if isinstance(local, Rows):
+        return by_branch(local, _by_slot(inputs), size, lambda row, own: packed(row, size, own))
+    rows = probabilities(local, size, inputs)
+    if not isinstance(local, Categorical | NoisyMax) or rows.min(initial=1) >= FAINT:
+        return rows
+    with np.errstate(divide="ignore", over="ignore"):
+        if isinstance(local, Categorical):
+            logs = _entries(evaluate if local.scale == "logits" else evaluate_log, local, inputs)
+            logs = logs - logs.max(axis=-1, keepdims=True) + np.log(rows.max(axis=-1, keepdims=True))
+        else:
+            logs = np.log(local.leak)
+            for slot, effect in zip(local.slots, local.effects):
+                logs = highest_grade(logs, np.log(effect[inputs[slot]]), logarithmic=True)
+            logs = logs[..., np.argsort(local.grades)]
+    faint = (logs > -np.inf) & (logs < math.log(FAINT))
+    return np.where(faint, logs, np.where((rows < FAINT) & (logs > -np.inf), np.exp(logs), rows))
+
+
+def unpacked(entries: Floats) -> Table:
+    if entries.min() >= 0:
+        return Table(frozen(entries))
+    return Table(frozen(np.where(entries < 0, np.exp(entries), entries)), frozen(_logarithms(entries)))
+
+
+def _logarithms(entries: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(entries, out=np.array(entries), where=entries >= 0))
+
+
+def _by_slot(inputs: Inputs) -> Mapping[int, Any]:
+    return inputs if isinstance(inputs, Mapping) else dict(enumerate(inputs))
+
+
+def _entries(how: Callable[[Expr, Any], Floats], local: Categorical, inputs: Inputs) -> Floats:
+    """In memory the states come first, which numpy sums faster."""
+    return np.moveaxis(np.stack(np.broadcast_arrays(*(how(entry, inputs) for entry in local.entries))), 0, -1)
 
 
 def normalised(entries: Floats, scale: str = "probabilities") -> Floats:
@@ -93,11 +154,12 @@ def outcome_states(values: Floats, outcomes: Sequence[float]) -> Ints:
     return np.asarray(order[nearest])
 
 
-def highest_grade(a: Floats, b: Floats) -> Floats:
+def highest_grade(a: Floats, b: Floats, logarithmic: bool = False) -> Floats:
     """The distribution of the maximum of two independent grades. Nothing is subtracted."""
-    below_a = np.zeros_like(a)
-    below_a[..., 1:] = np.cumsum(a[..., :-1], axis=-1)
-    return np.asarray(a * np.cumsum(b, axis=-1) + below_a * b)
+    plus, times = (np.logaddexp, np.add) if logarithmic else (np.add, np.multiply)
+    below_a = np.full_like(a, plus.identity)
+    below_a[..., 1:] = plus.accumulate(a[..., :-1], axis=-1)
+    return np.asarray(plus(times(a, plus.accumulate(b, axis=-1)), times(below_a, b)))
 
 
 def by_branch(

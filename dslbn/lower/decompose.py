@@ -1,16 +1,16 @@
 """One wide local distribution as several small tables, whose product sums to it. Nothing is subtracted."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dslbn.errors import Error
-from dslbn.ir.arrays import Floats, frozen
-from dslbn.ir.expr import Expr, Value
+from dslbn.ir.arrays import Floats
+from dslbn.ir.expr import Expr, Op, Value
 from dslbn.ir.local import Categorical, Certain, Local, NoisyMax, Rows, Table
-from dslbn.ir.tables import highest_grade, probabilities
+from dslbn.ir.tables import highest_grade, packed, unpacked
 from dslbn.lower.circuit import FEW, Circuit, Signal, TooWide
 from dslbn.lower.expressions import Wiring
 from dslbn.lower.faults import raise_first_fault
@@ -33,7 +33,8 @@ def decompose(local: Local, shape: Sequence[int], ranks: Sequence[int], most: in
     """
     circuit = Circuit(shape[:-1], ranks)
     size = shape[-1]
-    output = circuit.add(_distribution(Wiring(circuit, _expressions(local)), local, size, _ALWAYS), size)
+    wiring = Wiring(circuit, _expressions(local), strict=not isinstance(local, Certain))
+    output = circuit.add(_distribution(wiring, local, size, _ALWAYS), size)
     circuit.minimise(output)
     _absorb_last_gate(circuit, output)
     if sum(circuit.combinations(gate) * circuit.sizes[v] for v, gate in circuit.gates.items()) > most:
@@ -46,7 +47,7 @@ def decompose(local: Local, shape: Sequence[int], ranks: Sequence[int], most: in
 
 
 def _table(gate: Signal, size: int) -> Table:
-    return Table(frozen(gate.values[..., None] == np.arange(size) if gate.certain else gate.values))
+    return unpacked(gate.values[..., None] == np.arange(size) if gate.certain else gate.values)
 
 
 def _absorb_last_gate(circuit: Circuit, output: int) -> None:
@@ -62,7 +63,7 @@ def _absorb_last_gate(circuit: Circuit, output: int) -> None:
 def _expressions(local: Local) -> Iterator[Expr]:
     match local:
         case Categorical():
-            yield from local.entries
+            yield from (entry.args[0] if _fades(entry) else entry for entry in local.entries)
         case Certain():
             yield local.value
         case Rows():
@@ -70,8 +71,13 @@ def _expressions(local: Local) -> Iterator[Expr]:
                 yield from _expressions(branch)
 
 
+def _fades(entry: Expr) -> TypeGuard[Op]:
+    """Whether an entry's last step is left to the table, which keeps results too small for a signal."""
+    return isinstance(entry, Op) and entry.name in ("exp", "logistic")
+
+
 def _distribution(wiring: Wiring, local: Local, size: int, taken: Signal) -> Signal:
-    """The node's table over few variables. It need only be right where `taken` is true."""
+    """The node's table, `packed`, over few variables. It need only be right where `taken` is true."""
     if isinstance(local, NoisyMax):
         return _noisy_max(wiring.circuit, local)
     if isinstance(local, Rows):
@@ -80,7 +86,7 @@ def _distribution(wiring: Wiring, local: Local, size: int, taken: Signal) -> Sig
     if isinstance(local, Certain):
         return _outcome(wiring.circuit, Certain(Value(0), local.outcomes), size, signals, taken)
     assert isinstance(local, Categorical)
-    entries = tuple(map(Value, range(size)))
+    entries = tuple(Op(e.name, (Value(i),)) if _fades(e) else Value(i) for i, e in enumerate(local.entries))
     return _outcome(wiring.circuit, Categorical(entries, local.scale), size, signals, taken)
 
 
@@ -88,7 +94,7 @@ def _outcome(circuit: Circuit, local: Local, size: int, signals: list[Signal], t
     """The table of `local`, whose inputs are the signals. An error counts only in a row that can occur."""
     inputs, arrays = circuit.join(signals, size)
     try:
-        return Signal(inputs, probabilities(local, size, arrays))
+        return Signal(inputs, packed(local, size, arrays))
     except Error:
         reach = Reach(circuit, sorted({*inputs, *taken.inputs}))
 
@@ -96,7 +102,7 @@ def _outcome(circuit: Circuit, local: Local, size: int, signals: list[Signal], t
         return np.broadcast_to(signal.values[tuple(reach.columns[v][rows] for v in signal.inputs)], len(rows))
 
     def chances(rows: NDArray[np.intp]) -> Floats:
-        return probabilities(local, size, [at(signal, rows) for signal in signals])
+        return packed(local, size, [at(signal, rows) for signal in signals])
 
     rows = np.flatnonzero(at(taken, np.arange(reach.count)))
     raise_first_fault(lambda some: chances(rows[some]), len(rows), lambda row: reach.witness(rows[row]))
@@ -114,11 +120,11 @@ def _noisy_max(circuit: Circuit, local: NoisyMax) -> Signal:
     result = Signal((), local.leak)
     if local.slots:
         causes = sorted(zip(local.slots, local.effects), key=lambda cause: circuit.ranks[cause[0]])
-        result = Signal((causes[0][0],), highest_grade(local.leak, causes[0][1]))
+        first, start = NoisyMax((0,), (causes[0][1],), local.leak, tuple(range(grades))), len(causes[0][1])
+        result = Signal((causes[0][0],), packed(first, grades, [np.arange(start)]))
         effects = np.concatenate([effect for _, effect in causes])
         circuit.spend(len(effects), grades * grades)
         steps = highest_grade(np.eye(grades), effects[:, None, :])  # parent's state, grade before, after
-        start = len(causes[0][1])
         for slot, effect in causes[1:]:
             result = Signal((slot, circuit.add(result, grades)), steps[start : start + len(effect)])
             start += len(effect)

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from dslbn.ir.arrays import Floats
-from dslbn.ir.expr import ASSOCIATIVE, Const, Expr, Lookup, Op, apply, evaluate, leaves
+from dslbn.ir.expr import ASSOCIATIVE, Const, Expr, Lookup, Op, Value, apply, evaluate, leaves
+from dslbn.ir.logarithms import FAINT, RULES, evaluate_log
 from dslbn.lower.circuit import FEW, Circuit, Signal, TooWide
 
 _ENUMERATED = 2**16
@@ -37,11 +38,12 @@ def possible_values(expr: Expr, limit: int) -> Floats | None:
 class Wiring:
     """Adds the gates for some expressions to a circuit, once for each distinct part.
 
-    Every value is, to the last bit, the one that `evaluate` gives.
+    Every value is, to the last bit, the one that `evaluate` gives. If `strict`, none may underflow.
     """
 
-    def __init__(self, circuit: Circuit, exprs: Iterable[Expr]) -> None:
+    def __init__(self, circuit: Circuit, exprs: Iterable[Expr], strict: bool = False) -> None:
         self.circuit = circuit
+        self._strict = strict
         self._signals: dict[Expr, Signal] = {}
         self._windows: dict[Expr, tuple[float, float]] = {}
         for expr in exprs:
@@ -73,7 +75,12 @@ class Wiring:
 
     def _apply(self, name: str, signals: Sequence[Signal]) -> Signal:
         inputs, arrays = self.circuit.join(signals)
-        return Signal(inputs, apply(name, arrays))
+        values = apply(name, arrays)
+        if self._strict and name in RULES and abs(values).min() < FAINT:
+            logs = evaluate_log(Op(name, tuple(map(Value, range(len(arrays))))), arrays)
+            if ((abs(values) < FAINT) & np.isfinite(logs)).any():
+                raise TooWide
+        return Signal(inputs, values)
 
     def _chain(self, name: str, terms: list[Signal], window: tuple[float, float]) -> Signal:
         """Take in one term at a time, in the circuit's order unless that would change the rounding."""

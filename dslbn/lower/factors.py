@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dslbn.ir import Findings, Floats, Network, Table
+from dslbn.ir.tables import log_table
 from dslbn.lower.tables import tabulate
 
 
@@ -19,8 +20,8 @@ def log_factors(
     factors: list[tuple[Sequence[int], Floats]] = []
     with np.errstate(divide="ignore"):
         for position, node in enumerate(network.nodes):
-            if isinstance(node.local, Table):
-                factors.append(((*node.parents, position), np.log(node.local.probabilities)))
+            if isinstance(table := node.local, Table):
+                factors.append(((*node.parents, position), log_table(table, table.probabilities.shape)))
         factors += [(f.nodes, f.weights if f.logarithmic else np.log(f.weights)) for f in network.factors]
     for position, state in enumerate(findings.states):
         if state >= 0:

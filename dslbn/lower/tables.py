@@ -10,7 +10,7 @@ from dslbn.errors import Error, Refusal
 from dslbn.ir.domain import numbered
 from dslbn.ir.local import Flat, Local, Rows, Table
 from dslbn.ir.network import Network, Node
-from dslbn.ir.tables import expand, probabilities
+from dslbn.ir.tables import probabilities, whole_table
 from dslbn.lower.circuit import TooWide
 from dslbn.lower.decompose import Piece, decompose
 from dslbn.lower.faults import Fault, raise_first_fault
@@ -74,7 +74,7 @@ def _pieces(
 
 def _whole_table(local: Local, shape: tuple[int, ...]) -> Table:
     try:
-        return Table(expand(local, shape))
+        return whole_table(local, shape)
     except Error:
         rows = (*shape[:-1], 1)  # the last axis stands in where there are no parents
         raise_first_fault(

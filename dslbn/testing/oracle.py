@@ -7,7 +7,7 @@ import numpy as np
 
 from dslbn.errors import ImpossibleEvidence, Refusal
 from dslbn.ir import Findings, Floats, Joint, Network, Request
-from dslbn.ir.tables import expand
+from dslbn.ir.tables import log_table
 from dslbn.plugins.protocol import Engine
 
 MOST_ASSIGNMENTS = 2**24
@@ -26,7 +26,7 @@ class Oracle(Engine):
             for position, node in enumerate(network.nodes):
                 assert node.local is not None
                 family = (*node.parents, position)
-                self._logs += self._spread(np.log(expand(node.local, [sizes[n] for n in family])), family)
+                self._logs += self._spread(log_table(node.local, [sizes[n] for n in family]), family)
             for nodes, weights, logarithmic, _ in network.factors:
                 self._logs += self._spread(weights if logarithmic else np.log(weights), nodes)
 
