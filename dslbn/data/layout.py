@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, cast
 
-from dslbn.data.cells import Mark, Spellings, is_ambiguous, mark_of
+from dslbn.data.cells import TRUTHS, Mark, Spellings, folded, is_ambiguous, is_missing, mark_of, number_of
 from dslbn.spreadsheets import restored
 
 _DELIMITERS = ";,\t|"  # a single column gets the first, so that its decimal commas stay whole
@@ -19,6 +19,7 @@ class Layout(NamedTuple):
     fields: the most cells in a line, empty ones included.
     padded: whether spaces stand before opening quotes.
     rows: the first rows below the header.
+    rival: a later line that may as well be the header, or 0.
     """
 
     delimiter: str
@@ -27,6 +28,7 @@ class Layout(NamedTuple):
     fields: int
     padded: bool
     rows: list[list[str]]
+    rival: int
 
     def cells(self, column: int) -> list[str]:
         return [row[column] if column < len(row) else "" for row in self.rows]
@@ -53,9 +55,15 @@ class Layout(NamedTuple):
 
 
 def layout_of(lines: Sequence[str], names: Spellings) -> Layout | None:
-    """The header is the first row that holds some of `names`; with none, the widest. None for no text."""
-    found = [one for delimiter in _DELIMITERS if (one := _layout(lines, delimiter, names))]
-    return max(found, key=lambda one: (_named(one.header, names), _width(one.header)), default=None)
+    """None for no text. A title may hold names and any delimiter, but the table's own cuts every row alike."""
+
+    def merit(one: Layout) -> tuple[int, ...]:
+        named, width = _named(one.header, names), _width(one.header)
+        return named > 0, width > 1 and all(len(row) >= width for row in one.rows), named, width
+
+    text = "".join(lines)
+    delimiters = [_DELIMITERS[0], *(delimiter for delimiter in _DELIMITERS[1:] if delimiter in text)]
+    return max(filter(None, (_layout(lines, one, names) for one in delimiters)), key=merit, default=None)
 
 
 def _layout(lines: Sequence[str], delimiter: str, names: Spellings) -> Layout | None:
@@ -70,37 +78,63 @@ def _layout(lines: Sequence[str], delimiter: str, names: Spellings) -> Layout | 
                 ends.append(reader.line_num)
     if not rows:
         return None
-    best = _header_row(rows, names)
+    best, rival = _header_row(rows, names)
     header = [restored(cell).strip() for cell in rows[best]]
     body = rows[best + 1 :]
     width = max(map(_width, [header, *body]))
-    return Layout(delimiter, ends[best], header[:width], fields, padded, body)
+    return Layout(delimiter, ends[best], header[:width], fields, padded, body, rival and ends[rival])
 
 
 def _is_padded(lines: Sequence[str], delimiter: str) -> bool:
     with suppress(csv.Error):
-        cells = (cell for row in csv.reader(lines, delimiter=delimiter) for cell in row)
+        cells = (
+            cell for row in csv.reader(lines, delimiter=delimiter) if ' "' in "".join(row) for cell in row
+        )
         return any(cell.startswith(" ") and cell.lstrip(" ").startswith('"') for cell in cells)
     return False
 
 
-def _header_row(rows: Sequence[list[str]], names: Spellings) -> int:
-    best, most, widest = 0, 0, 0
-    for position, row in enumerate(rows[:_MOST_TITLES]):
-        named, width = _named(row, names), _width(row)
-        # A title may hold a name too, but it is narrower than the header, and no row of data is wider.
-        better = (named and not most) or (width > widest and named >= most)
-        if not better and width > 1 and (exact := len(names.exact.keys() & map(str.strip, row))):
-            # Or its commas cut it into more cells than the table has, or nothing but names stands below it.
-            prose = any(cell.startswith(" ") for cell in rows[best])
-            cut = prose and len(rows[best]) > max(map(len, rows[position:]))
-            # States may be called like nodes, and then they recur.
-            recurs = any(cell.strip() in names.exact for below in rows[position + 1 :] for cell in below)
-            last = position + 1 == len(rows)
-            better = ((cut and exact >= most) or exact == width > most) and not (recurs or last)
-        if better:
-            best, most, widest = position, named, width
-    return best
+def _header_row(rows: Sequence[list[str]], names: Spellings) -> tuple[int, int]:
+    """The first row that holds some of `names` and is no title, and any later one that it may be a title of.
+
+    With no names it is the widest.
+    """
+    spelled = {cell for cell in set().union(*rows[:_MOST_TITLES]) if names.find(restored(cell)) is not None}
+    naming = [position for position, row in enumerate(rows[:_MOST_TITLES]) if not spelled.isdisjoint(row)]
+    if not naming:
+        return max(range(len(rows[:_MOST_TITLES])), key=lambda position: _width(rows[position])), 0
+    best, rival = naming[0], 0
+    for position in naming[1:]:
+        row, above = rows[position], rows[best]
+        gain, wider = _named(row, names) - _named(above, names), _width(row) > _width(above)
+        signs = _signs_of_a_header(rows[best + 1 :], position - best - 1)
+        if (signs < 0 or position + 1 == len(rows)) and not (wider and gain >= 0):
+            continue
+        overhangs = _width(above) > max(map(len, rows[position:]))
+        exact = any(cell.strip() in names.exact for cell in row)
+        if wider or gain > 0 or (signs > 0 and (overhangs or not gain)):
+            best, rival = position, 0
+        elif exact and not rival:
+            rival = position
+    return best, rival
+
+
+def _signs_of_a_header(rows: Sequence[list[str]], position: int) -> int:
+    """The cells of one row that start a column of values, less those that are values or recur."""
+    signs = 0
+    for column, cell in enumerate(rows[position]):
+        if not is_missing(cell):
+            cells = [row[column].strip() if column < len(row) else "" for row in rows]
+            if _is_value(cell) or cells.count(cell.strip()) > 1:
+                signs -= 1
+            elif not (position and _is_value(cells[position - 1])):
+                below = [text for text in cells[position + 1 :] if not is_missing(text)]
+                signs += bool(below) and all(map(_is_value, below))
+    return signs
+
+
+def _is_value(cell: str) -> bool:
+    return number_of(cell, ".") is not None or is_ambiguous(cell) or folded(cell) in TRUTHS
 
 
 def _named(row: Sequence[str], names: Spellings) -> int:

@@ -177,6 +177,9 @@ class TextSheet(Sheet):
         layout = layout_of(lines, Spellings(names))
         if layout is None:
             raise Error(f"{path} is empty", hint="a table starts with a row of column names")
+        if layout.rival:
+            hint = "remove the one that is not; if the later one is a row of data, move it to the end"
+            raise Error(f"{path}: the header may be line {layout.skipped} or line {layout.rival}", hint=hint)
         super().__init__(str(path), layout.header, names)
         self._layout = layout
         self.mark = layout.mark(list(self.columns.values()))
@@ -231,7 +234,7 @@ class TextSheet(Sheet):
     def _tidied(self, chunk: pd.DataFrame, has_apostrophes: bool) -> pd.DataFrame:
         for column in chunk.columns[len(self.header) :]:
             if not (blank := _blank(chunk.pop(column))).all():
-                raise _too_long(self.place(chunk.index[blank.argmin()]))
+                raise _too_long(self.place(chunk.index[~blank][0]))
         if self._has_ids:  # a row without even an id is a spreadsheet's empty row, not a case
             filled = np.zeros(len(chunk), dtype=np.bool_)
             for place in [*self.others, *self.columns.values()]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,12 @@ from dslbn.lower.faults import Fault, raise_first_fault
 _ROUNDING = 1e-9  # of a certain value, as a share of the largest number that goes into it
 
 #: Whether a value can occur, given the arguments of a family other than the normal.
-_SUPPORTS: dict[str, Callable[..., Any]] = {
+_SUPPORTS: dict[str, Any] = {
     "lognormal": lambda x, mu, sd: (x > 0) & ((sd > 0) | np.isclose(np.log(x), mu, 0, _ROUNDING)),
-    "student_t": lambda x, *_: np.isfinite(x),
-    "beta": lambda x, *_: (x >= 0) & (x <= 1),
-    "gamma": lambda x, *_: x >= 0,
-    "exponential": lambda x, _: x >= 0,
+    "student_t": lambda x, df, mean, scale: np.isfinite(x),
+    "beta": lambda x, a, b: (x >= 0) & (x <= 1),
+    "gamma": lambda x, shape, rate: x >= 0,
+    "exponential": lambda x, rate: x >= 0,
     "uniform": lambda x, low, high: (x >= low) & (x <= high),
     "poisson": lambda x, rate: (x == 0) | ((x > 0) & (rate > 0)),
     "binomial": lambda x, n, p: (x >= n * (p == 1)) & (x <= n * (p > 0)),

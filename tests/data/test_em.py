@@ -161,7 +161,8 @@ def test_a_row_that_is_impossible_whatever_its_blanks_hold():
 def test_a_replaced_node_does_not_move_the_other_estimates(tmp_path, change):
     with_blanks(COLLIDER + "node E ~ bernoulli(0.5)", 300).to_csv(tmp_path / "rows.csv", index=False)
     ask = "query P(D = true | A = true)"
-    text = f'{GRAPH}; node E ~ bernoulli(0.5); fit "rows.csv"; {ask}; scenario "s" {{ replace node {change}; {ask} }}'
+    text = f'{GRAPH}; node E ~ bernoulli(0.5); fit "rows.csv"; {ask}\n'
+    text += f'scenario "changed" {{ replace node {change}; {ask} }}'
     (tmp_path / "model.bn").write_text(text)
     before, after = dslbn.run(tmp_path / "model.bn")
     assert after.value == pytest.approx(before.value, rel=1e-12)

@@ -178,11 +178,30 @@ def test_an_empty_line_in_a_lone_column_is_not_guessed(clinic):
         dslbn.parse(model)
 
 
-@pytest.mark.parametrize("title", ["Flu,2020", "Target:,Flu", "Pain, Coughs, and more"])
-def test_a_title_that_names_a_node_is_no_header(clinic, title):
-    Path("t.csv").write_text(f"{title}\nPain,Coughs\nNone,1\n")
-    flu, well = 0.2 * 0.1 * 0.4, 0.8 * 0.7 * 0.2
-    assert clinic.predict("t.csv", "Flu")["Flu=true"].tolist() == pytest.approx([flu / (flu + well)])
+TITLES = ["Flu,2020", "Target:,Flu", "Pain,ward 3", "Pain, Coughs, and more", "Flu\nWard,3", "Flu,a\nTemp,b"]
+
+
+@pytest.mark.parametrize("title", TITLES)
+@pytest.mark.parametrize(
+    "table", ["Pain,Coughs\nNone,1", "id,Pain\n7,None", "id;PAIN\n7;None", "Pain,ok\nNone,TRUE"]
+)
+def test_a_title_that_names_a_node_is_no_header(clinic, title, table):
+    flu, well = np.array([0.2 * 0.1, 0.8 * 0.7]) * ([0.4, 0.2] if "Coughs" in table else 1)
+    scores = clinic.predict(written(f"{title}\n{table}\n"), "Flu")
+    assert scores["Flu=true"].tolist() == pytest.approx([flu / (flu + well)])
+
+
+@pytest.mark.parametrize("text", ["Flu,ward\nPain,note\nNone,x", "Flu\nPain\nNA", "Pain,Temp\nid,Pain\n1,NA"])
+def test_two_lines_that_may_each_be_the_header_are_named(clinic, text):
+    with pytest.raises(dslbn.Error, match="the header may be line 1 or line 2"):
+        clinic.predict(written(text), "Flu")
+
+
+@pytest.mark.parametrize("text", ["Rain,2020\nDay,Rain\n1,rain\n2,dry", "Day,Rain\nMon,rain\nTue,dry"])
+def test_a_column_starts_below_its_own_header(clinic, text):
+    written(text)
+    model = dslbn.parse('node X ~ normal(len(column("rows.csv", "Rain")), sd = 1)')
+    assert model.marginals()["X"].mean == 2
 
 
 def test_a_cell_that_names_a_node_is_no_header(clinic):
