@@ -54,7 +54,8 @@ def run(
     settled = with_settings(default_options(), (Setting(name, value) for name, value in options.items()))
     found = list(outcomes(program.queries, using, settled))
     if errors := [error for outcome in found for error in outcome.errors]:
-        raise Error.of(dict.fromkeys(errors))
+        kinds = {outcome.kind for outcome in found if outcome.errors}
+        raise (kinds.pop() if len(kinds) == 1 else Error).of(dict.fromkeys(errors))
     return [outcome.result for outcome in found]
 
 

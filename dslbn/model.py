@@ -127,7 +127,7 @@ class Model:
     def query(self, text: str, evidence: Given = None, *, using: str | None = None, **options: Any) -> Any:
         """The result of any query, written as it is after the word `query`."""
         query = self._compiled(text)
-        _, result, errors = outcome(query, self._case(evidence, using, options))
+        _, result, errors, _ = outcome(query, self._case(evidence, using, options))
         if errors:
             raise Error.of(errors)
         return result

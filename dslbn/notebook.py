@@ -67,7 +67,7 @@ def _run_cell(
             bundle["image/svg+xml"] = svg
         display(bundle, raw=True)
     errors: list[Diagnostic] = []
-    for _, result, found in outcomes(queries, None, options):
+    for _, result, found, _ in outcomes(queries, None, options):
         if result is not None:
             display(result)
         errors += found

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -50,9 +50,20 @@ def _overrides(ctx: click.Context, param: click.Parameter, given: Sequence[str])
     return found
 
 
+def _method(ctx: click.Context, param: click.Parameter, given: str | None) -> str | None:
+    with _as_usage():
+        return check_method(None if given is None else Setting("using", given))
+
+
 def _size(ctx: click.Context, param: click.Parameter, given: str | None) -> int | None:
-    try:
+    with _as_usage():
         return None if given is None else parse_size(given)
+
+
+@contextmanager
+def _as_usage() -> Iterator[None]:
+    try:
+        yield
     except Error as error:
         raise click.BadParameter(f"{error.message}: {error.diagnostics[0].hint}") from None
 
@@ -72,7 +83,9 @@ threads_option = click.option(
 _JOB_OPTIONS = (
     click.option("-e", "--evidence", multiple=True, metavar="CONDITION", help="Add evidence to every query."),
     click.option("--evidence-file", "evidence_files", multiple=True, type=PATH, help="Add a UAI .evid file."),
-    click.option("--using", metavar="METHOD", help="The method for queries that name none."),
+    click.option(
+        "--using", metavar="METHOD", callback=_method, help="The method for queries that name none."
+    ),
     set_option,
     memory_option,
     threads_option,
@@ -94,9 +107,8 @@ def job_options(command: Callable[..., None]) -> Callable[..., None]:
         evidence = [source_of("<-e>", text) for text in given.pop("evidence")]
         queries = [source_of("<-q>", text) for text in given.pop("queries", ())]
         additions = Additions(given.pop("overrides"), evidence, given.pop("evidence_files"), queries)
-        options = options_of(given)
-        using = given.pop("using")
-        command(job=Job(additions, check_method(using and Setting("using", using)), options), **given)
+        job = Job(additions, given.pop("using"), options_of(given))
+        command(job=job, **given)
 
     for option in reversed(_JOB_OPTIONS):
         with_job = option(with_job)

@@ -52,7 +52,7 @@ def answer_file(file: Path, job: Job, form: str, compare: bool = False) -> bool:
     transcript = Transcript(style_of(sys.stdout))
     results: list[Result] = []
     errors: set[Diagnostic] = set()
-    for _, result, found in outcomes(program.queries, job.using, job.options, progress):
+    for _, result, found, _ in outcomes(program.queries, job.using, job.options, progress):
         if result is not None and form == "text":
             print(transcript.text(result))
         elif result is not None:

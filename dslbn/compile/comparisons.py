@@ -72,6 +72,16 @@ def state(name: str, domain: Domain, found: Value) -> int:
     return position
 
 
+def state_of_node(node: NodeRef, found: Value, scope: Scope) -> int:
+    try:
+        return state(node.name, node.domain, found)
+    except Error:
+        if node.position not in scope.space.untyped:
+            raise
+    hint = f"list its states, as in `node {node.name}: {{low, high}}`, or let a `fit` find them"
+    raise Error(f"`{node.name}` has neither a type nor a body here", hint=hint)
+
+
 def states(node: NodeRef, found: Value, scope: Scope) -> list[int]:
     """The positions of one state, or of those in a set, a list or a range."""
     domain = node.domain
@@ -84,7 +94,7 @@ def states(node: NodeRef, found: Value, scope: Scope) -> list[int]:
     )
     if node.stepped:  # a number that cannot occur is no mistake
         items = [item for item in items if not isinstance(item, float) or domain.find(item) is not None]
-    return [state(node.name, domain, item) for item in items]
+    return [state_of_node(node, item, scope) for item in items]
 
 
 def _is_discrete(found: Value) -> bool:

@@ -19,7 +19,7 @@ from dslbn.errors import Error, did_you_mean
 from dslbn.ir import Categorical, Certain, Const, Domain, Expr, Family, Floats, Lookup, NoisyMax, Op, Value
 from dslbn.ir.checks import check_arguments
 from dslbn.ir.expr import leaves
-from dslbn.ir.local import COUNT_FAMILIES, FAMILIES
+from dslbn.ir.local import COUNT_FAMILIES, FAMILIES, RESIDUE
 from dslbn.ir.logarithms import FAINT, evaluate_log
 from dslbn.ir.tables import normalised, outcome_states
 from dslbn.syntax import tree
@@ -125,7 +125,7 @@ def _called(call: tree.Call, node: NodeRef, scope: Scope) -> Branch:
         raise Error(f"`bernoulli` is for a bool node, and `{node.name}` is not one", hint=hint)
     chance = bind(call, ["p"])["p"]
     p = number(chance, scope)
-    if not isinstance(p, Term) and not 0 <= p <= 1:
+    if not isinstance(p, Term) and not -RESIDUE <= p <= 1 + RESIDUE:
         raise Error(f"`p` of `bernoulli` must be between 0 and 1, but is {p:.10g}")
     q = operate("add", [1.0, operate("neg", [p])])
     if isinstance(p, Term) and isinstance(p.expr, Op) and p.expr.name == "logistic":

@@ -8,17 +8,27 @@ from typing import cast
 import numpy as np
 
 from dslbn.compile.arguments import entries
-from dslbn.compile.comparisons import beside, state, states
+from dslbn.compile.comparisons import beside, state_of_node, states
 from dslbn.compile.expressions import as_condition, as_node, as_number, expand, resolve, value
 from dslbn.compile.scope import Scope
 from dslbn.compile.terms import expr_of, logarithms
-from dslbn.compile.values import NodeRef, Term, Word, describe, from_python, is_blank, is_collection
+from dslbn.compile.values import (
+    Blank,
+    NodeRef,
+    Term,
+    Word,
+    describe,
+    elements,
+    from_python,
+    is_blank,
+    is_collection,
+)
 from dslbn.errors import Error, Span
 from dslbn.ir import Const, Expr, Op, Value
 from dslbn.ir.expr import evaluate, slots
 from dslbn.ir.intervals import intervals_of
 from dslbn.ir.queries import Finding
-from dslbn.ir.spelling import spell_name, spell_state
+from dslbn.ir.spelling import spell_name, spell_number, spell_state
 from dslbn.syntax import tree
 
 
@@ -43,12 +53,23 @@ def findings(items: Iterable[tree.Expr], scope: Scope) -> Iterator[Finding]:
                 yield from _interventions(item, inner)
             elif isinstance(item, tree.Call) and item.name == "likelihood":
                 yield _likelihood(item, inner)
+            elif isinstance(item, tree.Call) and item.name == "all" and _is_repeated_comparison(item):
+                yield from findings(item.items, inner)
             elif (plain := _plain(item, inner)) is not None:
                 yield from plain
             else:
                 yield from _conditions(item, inner)
         except Error as error:
+            if isinstance(error, Blank) and isinstance(item, tree.Comparison):
+                continue
             raise error.at(item.span) from None
+
+
+def _is_repeated_comparison(call: tree.Call) -> bool:
+    item = call.items[0] if len(call.items) == 1 and not call.given else None
+    while isinstance(item, tree.Comprehension):
+        item = item.item
+    return isinstance(item, tree.Comparison)
 
 
 def from_mapping(evidence: Mapping[str, object], scope: Scope) -> Iterator[Finding]:
@@ -62,6 +83,10 @@ def from_mapping(evidence: Mapping[str, object], scope: Scope) -> Iterator[Findi
             text = f"{spell_name(node.name)} in {{{members}}}"
             mask = np.isin(np.arange(len(node.domain.states)), chosen)
             yield Finding("weights", node.position, text=text, weights=np.where(mask, 0.0, -np.inf))
+        elif is_collection(found) and node.domain.kind == "count":
+            counts = sorted({_point(node, item, scope) for item in elements(found)})
+            text = f"{spell_name(node.name)} in {{{', '.join(map(spell_number, counts))}}}"
+            yield Finding("intervals", node.position, text=text, intervals=tuple(zip(counts, counts)))
         elif found is not None:
             yield Finding("point", node.position, _point(node, found, scope))
 
@@ -103,7 +128,7 @@ def _plain(item: tree.Expr, scope: Scope) -> list[Finding] | None:
 
 def _point(node: NodeRef, found: object, scope: Scope) -> float:
     if node.domain.discrete:
-        return state(node.name, node.domain, found)
+        return state_of_node(node, found, scope)
     if not isinstance(found, float | Word):
         raise Error(f"`{node.name}` takes a number, but found {describe(found)}")
     number = as_number(found, scope)

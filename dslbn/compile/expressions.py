@@ -12,6 +12,7 @@ from dslbn.compile import terms
 from dslbn.compile.scope import Binding, Scope, SharedRows
 from dslbn.compile.terms import Number, operate
 from dslbn.compile.values import (
+    Blank,
     Indexed,
     Members,
     NodeRef,
@@ -23,12 +24,14 @@ from dslbn.compile.values import (
     Word,
     describe,
     elements,
+    is_blank,
     is_collection,
     label_of,
     whole,
 )
 from dslbn.data.cells import TRUTHS
 from dslbn.errors import Error
+from dslbn.ir import REAL
 from dslbn.ir.spelling import Spelled, read_number
 from dslbn.syntax import tree
 
@@ -61,7 +64,7 @@ def as_number(found: Value, scope: Scope) -> Number:
         raise scope.unknown(found)
     if isinstance(found, TextCell) and found.lower() in TRUTHS:
         return TRUTHS[found.lower()]
-    raise Error(f"expected a number, but found {describe(found)}")
+    raise (Blank if is_blank(REAL, found) else Error)(f"expected a number, but found {describe(found)}")
 
 
 def as_condition(found: Value, scope: Scope) -> Number:

@@ -29,7 +29,7 @@ from dslbn.ir.queries import SCALAR_KINDS, Arithmetic, Finding, Question
 from dslbn.syntax import tree
 
 _BARE = ("marginals", "mpe", "sample", "loglik", "logz", "moral", "cliques", "cpdag")
-_POINT = "a real node takes a single value with probability 0"
+_POINT = "a single value of a real node is no event"
 
 
 def question(expr: tree.Expr, scope: Scope, read_graph: Callable[[Path], Network]) -> Question | Arithmetic:

@@ -79,6 +79,10 @@ class Indexed(list[Any]):
 Value: TypeAlias = Any
 
 
+class Blank(Error):
+    """A blank cell stands where a value is needed. In a finding, that makes it no finding."""
+
+
 def describe(value: Value) -> str:
     """A value in words, for a message."""
     match value:
@@ -107,7 +111,8 @@ def label_of(value: Value) -> str:
             return str(value)
         case float():
             return spell_number(value)
-    raise Error(f"expected a name, a number or a string, but found {describe(value)}")
+    kind = Blank if value is None else Error
+    raise kind(f"expected a name, a number or a string, but found {describe(value)}")
 
 
 def find_state(domain: Domain, value: Value) -> int | None:
@@ -130,7 +135,8 @@ def unknown_state(name: str, domain: Domain, value: Value) -> Error:
     label = label_of(value)
     states = f"its states are {listing(map(spell_state, domain.states))}"
     hint = " ".join(filter(None, [did_you_mean(label, domain.states), states]))
-    return Error(f"`{name}` has no state `{label}`", value.span if isinstance(value, Word) else None, hint)
+    kind = Blank if is_blank(domain, value) else Error
+    return kind(f"`{name}` has no state `{label}`", value.span if isinstance(value, Word) else None, hint)
 
 
 def whole(value: Value, what: str) -> int:

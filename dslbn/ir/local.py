@@ -83,6 +83,7 @@ class Flat:
 Local: TypeAlias = Table | Categorical | Certain | Family | Rows | NoisyMax | Flat
 
 ROW_TOLERANCE = 1e-6
+RESIDUE = 1e-14  # what rounding may leave of `1 - p - q` below 0, relative to the largest entry
 OUTCOME_TOLERANCE = 1e-12  # relative, so that 0.1 + 0.2 finds the state 0.3
 
 FAMILIES: dict[str, tuple[str, ...]] = {

@@ -36,6 +36,11 @@ class Finding(NamedTuple):
     intervals: Intervals = ()
     expr: Expr | None = None
 
+    @property
+    def soft(self) -> bool:
+        """Whether it counts twice if it is stated twice."""
+        return self.weights is not None and bool(self.weights[self.weights > -np.inf].any())
+
     def describe(self, network: Network) -> str:
         if self.text:
             return self.text

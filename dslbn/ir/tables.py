@@ -12,6 +12,7 @@ from dslbn.ir.arrays import Floats, Ints, frozen
 from dslbn.ir.expr import Expr, Inputs, evaluate
 from dslbn.ir.local import (
     OUTCOME_TOLERANCE,
+    RESIDUE,
     ROW_TOLERANCE,
     Categorical,
     Certain,
@@ -87,6 +88,7 @@ def packed(local: Local, size: int, inputs: Inputs) -> Floats:
     with np.errstate(divide="ignore", over="ignore"):
         if isinstance(local, Categorical):
             logs = _entries(evaluate if local.scale == "logits" else evaluate_log, local, inputs)
+            logs = np.where(np.isnan(logs), -np.inf, logs)  # a negative residue of rounding
             logs = logs - logs.max(axis=-1, keepdims=True) + np.log(rows.max(axis=-1, keepdims=True))
         else:
             logs = np.log(local.leak)
@@ -124,7 +126,10 @@ def normalised(entries: Floats, scale: str = "probabilities") -> Floats:
     if scale == "logits":
         entries = np.exp(entries - entries.max(axis=-1, keepdims=True))
     if (entries < 0).any():
-        raise Error(f"a probability cannot be negative, but one is {entries[entries < 0][0]:.10g}")
+        wrong = entries < -RESIDUE * entries.max(axis=-1, keepdims=True)
+        if wrong.any():
+            raise Error(f"a probability cannot be negative, but one is {entries[wrong][0]:.10g}")
+        entries = np.maximum(entries, 0)
     if scale == "weights":
         largest = entries.max(axis=-1, keepdims=True)
         if not largest.all():

@@ -40,6 +40,7 @@ class Outcome(NamedTuple):
     query: Query
     result: Result | None
     errors: tuple[Diagnostic, ...]
+    kind: type[Error] = Error
 
 
 def answer(question: Question | Arithmetic, case: Case) -> Result:
@@ -92,5 +93,5 @@ def outcomes(
                 watched = options._replace(progress=progress)
                 found = outcome(query, Case(solver(query.network), listed(query.evidence), using, watched))
         except Error as error:
-            found = Outcome(query, None, error.diagnostics)
+            found = Outcome(query, None, error.diagnostics, type(error))
         yield found

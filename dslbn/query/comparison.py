@@ -72,7 +72,7 @@ def comparisons(queries: Sequence[Query], options: Options, watch: Watch) -> Ite
         found = Comparison(query, [], [])
         for method, run in runs.items():
             start = time.perf_counter()
-            _, result, errors = next(run)
+            _, result, errors, _ = next(run)
             seconds = time.perf_counter() - start
             facts = () if result is None or isinstance(result, Sample | Cliques) else result.entries()
             attempt = Attempt(method, seconds, result, errors, {entry.label: entry for entry in facts})

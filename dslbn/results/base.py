@@ -106,7 +106,14 @@ class Result:
 
     @property
     def evidence(self) -> list[str]:
-        return list(dict.fromkeys(finding.describe(self.network) for finding in self.findings))
+        """The findings that count: the last `do` on a node, and a likelihood as often as it is given."""
+        findings, network = self.findings, self.network
+        forced = {finding.node: finding for finding in findings if finding.kind == "do"}
+        counted = [finding for finding in findings if finding.kind != "do" or finding is forced[finding.node]]
+        shown = dict.fromkeys(
+            (one.describe(network), one.soft and place) for place, one in enumerate(counted, 1)
+        )
+        return [text for text, _ in shown]
 
     def entries(self) -> Iterator[Entry]:
         raise NotImplementedError

@@ -106,6 +106,11 @@ class Marginals(Result, Mapping[str, Marginal]):
             for node, own, error in zip(nodes, _by_node(nodes, answer), spread)
         }
 
+    @property
+    def stderr(self) -> dict[str, dict[str, float] | None] | None:
+        """Each node's standard errors, if the marginals are estimates."""
+        return {name: marginal.stderr for name, marginal in self.value.items()} if self._uncertainty else None
+
     def __getitem__(self, name: str) -> Marginal:
         found = self.value.get(name, self.value.get(str(name).replace(", ", ",")))
         if found is None:
@@ -131,7 +136,7 @@ class Marginals(Result, Mapping[str, Marginal]):
             "value": {name: dict(zip(m.labels, m.numbers)) for name, m in self.value.items()}
         }
         if self._uncertainty:
-            found["stderr"] = {name: marginal.stderr for name, marginal in self.value.items()}
+            found["stderr"] = self.stderr
         return found
 
     def to_pandas(self) -> pd.DataFrame:

@@ -112,6 +112,11 @@ class Sample(Result):
     def exact(self) -> bool:
         return not self.draws
 
+    @property
+    def stderr(self) -> float | None:
+        """For resampled rows, the greatest standard error that the share of any event among them has."""
+        return None if self.ess is None else math.sqrt(1 / self.ess + 1 / len(self)) / 2
+
     def __len__(self) -> int:
         return len(self._columns[0][1]) if self._columns else 0
 

@@ -124,7 +124,7 @@ def _answers(situation: Situation, view: View | None) -> Element:
     items = [tag("li", text, kind=kind) for text, kind in islice(kinds.items(), MOST_ROWS)]
     more = tag("li", f"and {len(kinds) - len(items):,} more") if len(kinds) > len(items) else None
     parts = [tag("h3", situation.name), tag("ul", *items, more, kind="evidence")]
-    for query, result, errors in situation.outcomes:
+    for query, result, errors, _ in situation.outcomes:
         parts.append(tag("p", tag("b", query.text)) if result is None else html.answer(result, MOST_ROWS))
         parts += (tag("p", error.message, kind="error") for error in errors)
     if view:

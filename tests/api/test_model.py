@@ -155,3 +155,52 @@ def test_eight_threads_give_the_answers_of_one(examples):
     with ThreadPoolExecutor(8) as pool:
         together = list(pool.map(ask, [(shared, kind) for kind in range(64)]))
     assert together == [ask((alone, kind)) for kind in range(64)]
+
+
+@pytest.mark.parametrize("blank", [None, float("nan")])
+@pytest.mark.parametrize(
+    ("finding", "expected"),
+    [
+        ("K[i] > seen[i]", [2.5, 1.5]),
+        ("K[i] = seen[i] + 1", [2, 1.5]),
+        ("K[i] != seen[i]", [5 / 3, 1.5]),
+        ("all(K[j] = seen[j] for j in 1..2)", [1, 1.5]),
+    ],
+)
+def test_a_comparison_with_a_blank_is_no_finding(finding, expected, blank, tmp_path):
+    text = f"let seen = []\nnode K[1..2]: 0..3 ~ uniform\nfor i in 1..2 {{ evidence {finding} }}"
+    (tmp_path / "model.bn").write_text(text)
+    (found,) = dslbn.run(tmp_path / "model.bn", set={"seen": [1, blank]})
+    assert [found["K[1]"].mean, found["K[2]"].mean] == pytest.approx(expected)
+
+
+def test_a_blank_under_or_is_an_error():
+    model = dslbn.parse("let seen = []\nnode K[1..2]: 0..3 ~ uniform", set={"seen": [1, None]})
+    with pytest.raises(dslbn.Error, match="blank"):
+        model.marginals("K[1] = seen[1] or K[2] = seen[2]")
+
+
+def test_the_evidence_shown_is_the_evidence_used(model):
+    twice = "likelihood(Cars, [1, 2, 2])"
+    found = model.marginals(f"do(Rain = true), {twice}, do(Rain = false), {twice}, Cars < 2, Cars < 2")
+    assert found.evidence == [twice, "do(Rain = false)", twice, "Cars < 2"]
+    assert found["Cars"]["0"] == pytest.approx(1 / 3)
+
+
+def test_every_estimate_has_a_standard_error(model):
+    errors = model.marginals(using="ls", n=10_000).stderr
+    assert errors["Rain"]["true"] == pytest.approx((0.2 * 0.8 / 10_000) ** 0.5, rel=0.05)
+    assert model.marginals().stderr is None
+    assert 0.05 < model.query("sample(Rain | Road = wet) using lw with n = 100").stderr < 0.06
+    assert model.query("sample(Rain | Road = wet)").stderr is None
+
+
+def test_a_set_of_counts():
+    found = dslbn.parse("node N ~ poisson(3)").marginals({"N": {1, 2}})["N"]
+    assert found.mean == pytest.approx(1.6, abs=5 * found.stderr["mean"])
+
+
+def test_run_raises_the_kind_of_error_that_a_query_does(tmp_path):
+    (tmp_path / "model.bn").write_text("node A ~ bernoulli(0)\nevidence A = true")
+    with pytest.raises(dslbn.ImpossibleEvidence):
+        dslbn.run(tmp_path / "model.bn")

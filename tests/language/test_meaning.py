@@ -12,6 +12,13 @@ MODELS = {
         node with ~ bernoulli(0.5)
         evidence sd = query
         query P(P = true and with = true) using ve expect 0.5""",
+    "a last entry that rounding leaves below 0": """
+        node A: {x, y, z} ~ [0.9, 0.1, 1 - 0.9 - 0.1]
+        node B ~ bernoulli(1 - 0.9 - 0.1)
+        node C: {x, y, z} ~ [0.9 * (A = x), 0.1, 1 - 0.9 * (A = x) - 0.1]
+        query P(A) expect [0.9, 0.1, 0]
+        query P(B = true) expect 0 +- 0
+        query P(C = z) expect 0.09""",
     "declarations in any order": """
         query P(C = true) expect 0.25
         node C = B
