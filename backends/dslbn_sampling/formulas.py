@@ -121,7 +121,7 @@ class Formula(NamedTuple):
             raise Refusal("a point value of a deterministic real node has no density to weigh by", hint=hint)
 
     def _draw_family(self, local: Family, inputs: _Inputs, generator: Generator) -> tuple[Any, Any]:
-        from dslbn_sampling.families import LAWS
+        from dslbn.lower.families import LAWS
 
         args = [np.atleast_1d(evaluate(arg, inputs)) for arg in local.args]
         check_arguments(local.name, args)

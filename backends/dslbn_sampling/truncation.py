@@ -14,8 +14,8 @@ from numpy.random import Generator
 
 from dslbn.ir import Floats
 from dslbn.ir.requests import Intervals
+from dslbn.lower.families import Continuous, Law
 from dslbn_sampling._chances import choose
-from dslbn_sampling.families import Continuous, Law
 
 _LEAST_MASS = 1e-100
 _LEAST_SHARE = 1e-8  # of the tail that the mass was subtracted from
