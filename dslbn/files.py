@@ -17,6 +17,11 @@ def is_gzip(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
+def is_standard(path: Path) -> bool:
+    """Whether an output's name means standard output."""
+    return str(path) in ("-", "/dev/stdout")
+
+
 def format_suffix(path: Path) -> str:
     """The extension that tells the format: `.bif` for `Alarm.BIF.gz`."""
     return (path.with_suffix("") if is_gzip(path) else path).suffix.lower()

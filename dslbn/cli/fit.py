@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from dslbn import formats
+from dslbn import files, formats
 from dslbn.cli.options import PATH, memory_option, options_of, set_option, threads_option
-from dslbn.cli.tables import say, warn_unmatched
+from dslbn.cli.tables import guarded, summarise, warn_unmatched
 from dslbn.cli.terminal import progress, report
 from dslbn.compile.fits import FitRequest
 from dslbn.compile.program import Compiler
@@ -20,7 +20,7 @@ from dslbn.ir.queries import Additions, Setting
 @click.command("fit", short_help="Estimate a model's numbers from a table.")
 @click.argument("model", type=PATH)
 @click.argument("data", type=PATH, nargs=-1)
-@click.option("-o", "--output", type=PATH, help="Where to save the fitted model, in any format.")
+@click.option("-o", "--output", type=PATH, help="Where to save the fitted model, in any format; - prints it.")
 @click.option("--prior", type=click.FloatRange(0), metavar="N", help="Pseudo-counts a cell. Default: 0.")
 @click.option("--variance", type=click.Choice(["unbiased", "ml"]), help="Default: unbiased.")
 @click.option("--restarts", type=click.IntRange(0), metavar="N", help="Of EM. Default: 4 with hidden nodes.")
@@ -36,18 +36,24 @@ def command(
     """Estimate the nodes of MODEL that have no body from the tables DATA.
 
     If every node has a body, all tables and regressions are estimated afresh.
-    Without DATA, the model's own `fit` is used.
+    Without DATA, the model's own `fit` is used. DATA may be - for standard input.
     """
     options = options_of(given)
-    with progress(f"fitting {model}") as advance:
-        request = FitRequest(
-            data, [Setting(*item) for item in given.items()], options._replace(progress=advance)
-        )
-        program, names = Compiler(Additions(overrides), request).model(model)
-    if names.fit_report is None:
-        raise Error(f"{model} has no `fit`, and no data is given", hint=f"run: dslbn fit {model} DATA.csv")
-    say(*str(names.fit_report).split("\n"))
+    settings = [Setting(*item) for item in given.items()]
+    with guarded(output, *data) as tables:
+        with progress(f"fitting {model}") as advance:
+            request = FitRequest(tables, settings, options._replace(progress=advance))
+            program, names = Compiler(Additions(overrides), request).model(model)
+        if names.fit_report is None:
+            raise Error(
+                f"{model} has no `fit`, and no data is given", hint=f"run: dslbn fit {model} DATA.csv"
+            )
+        if output and files.is_standard(output):
+            from dslbn.formats.bn import to_text
+
+            print(to_text(program.network), end="")
+        elif output:
+            formats.write(program.network, output)
+    summarise(output, str(names.fit_report).split("\n"))
     report(program.warnings)
     warn_unmatched(names.fit_report.unmatched)
-    if output:
-        formats.write(program.network, output)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import click
 
 from dslbn.cli import tables
 from dslbn.cli.options import COUNT, PATH, Job, job_options
+from dslbn.cli.tables import counted
 from dslbn.cli.terminal import progress
 from dslbn.compile.program import Compiler
 from dslbn.errors import listing
@@ -15,19 +17,30 @@ from dslbn.errors import listing
 
 class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """`--target A B` is `--target A --target B`, once MODEL and DATA have been given."""
+        """`--target A B` is `--target A --target B`, except for the words that are MODEL and DATA.
+
+        Those are the words that follow no target, then those that name files, and then the last.
+        """
         valued = {name for p in self.params if isinstance(p, click.Option) for name in p.opts}
-        spread: list[str] = []
-        paths, option = 0, ""
-        for before, arg in zip(["", *args], args):
+        end = args.index("--") if "--" in args else len(args)
+        follows_target, option = dict.fromkeys(range(end + 1, len(args)), False), ""
+        for place, (before, arg) in enumerate(zip(["", *args], args[:end])):
             if before in valued:
-                option = before
-            elif arg.startswith("-"):
-                option = arg.partition("=")[0]
-            elif (paths := paths + 1) > 2 and option in ("-t", "--target"):
-                spread.append(option)
-            spread.append(arg)
-        return super().parse_args(ctx, spread)
+                continue
+            if arg.startswith("-") and arg != "-":
+                option = arg
+            else:
+                follows_target[place] = option.startswith(("-t", "--target"))
+
+        def likeness_to_a_path(place: int) -> tuple[bool, bool, int]:
+            return not follows_target[place], args[place] == "-" or os.path.isfile(args[place]), place
+
+        more = {
+            place for place in sorted(follows_target, key=likeness_to_a_path)[:-2] if follows_target[place]
+        }
+        return super().parse_args(
+            ctx, [f"--target={arg}" if p in more else arg for p, arg in enumerate(args)]
+        )
 
 
 @click.command("predict", short_help="Score the rows of a table.", cls=_Command)
@@ -52,41 +65,36 @@ def command(
 ) -> None:
     """Score each row of the table DATA: the targets' posteriors, and the row's log-likelihood.
 
-    The evidence in MODEL is for its own queries. Use -e for evidence that holds in every row.
+    DATA may be - for standard input. The evidence in MODEL is for its own queries. Use -e for evidence that
+    holds in every row.
     """
-    with progress(f"reading {model}"):
-        program, _ = Compiler(job.additions).model(model)
-    case = tables.case_of(program, job, scheduler, **settings)
-    positions = list(dict.fromkeys(map(program.network.position, targets)))
+    with tables.guarded(output, data) as (table,):
+        with progress(f"reading {model}"):
+            program, _ = Compiler(job.additions).model(model)
+        case = tables.case_of(program, job, scheduler, **settings)
+        positions = list(dict.fromkeys(map(program.network.position, targets)))
 
-    from dslbn.data.jobs import predict_file
-    from dslbn.data.sheets import open_sheet
+        from dslbn.data.jobs import predict_file
+        from dslbn.data.reading import open_sheet
 
-    sheet = open_sheet(data, list(program.network.positions))
-    with tables.running(f"scoring {data}", case, scheduler) as run:
-        scorer, tally = predict_file(case, positions, sheet, output, run)
+        sheet = open_sheet(table, list(program.network.positions))
+        with tables.running(f"scoring {sheet.name}", case, scheduler) as run:
+            scorer, tally = predict_file(case, positions, sheet, output, run)
     sums = tally.sums
-    how = (
-        f"{_rows(sums['estimated'])} estimated: see `stderr(...)` and `ess`" if sums["estimated"] else "exact"
-    )
-    tables.say(f"{output}: {_rows(sums['rows'])} ({', '.join([*sorted(tally.backends), how])})")
-    tables.say_evidence(case)
+    how = f"{counted(sums['estimated'])} estimated: see `stderr(...)` and `ess`"
+    how = ", ".join([*sorted(tally.backends), how if sums["estimated"] else "exact"])
+    lines = list(tables.written(output, sums["rows"], how, case))
     if sums["without_findings"]:
-        tables.say(f"{_rows(sums['without_findings'])} without any finding")
+        lines.append(f"{counted(sums['without_findings'])} without any finding")
     for name, found in tally.metrics(scorer.targets).items():
         rows = int(found.pop("rows"))
         measures = ", ".join(f"{label.replace('_', ' ')} {number:.6g}" for label, number in found.items())
-        tables.say(f"{name}: {measures}, over {_rows(rows)}")
+        lines.append(f"{name}: {measures}, over {counted(rows)}")
+    tables.summarise(output, lines)
     tables.warn_unmatched(sheet.other_labels)
     if scorer.renamed:
         tables.warn(f"columns named like scores are kept as {listing(scorer.renamed.values())}")
     if sums["errors"]:
-        tables.warn(f"{_rows(sums['errors'])} could not be scored: see the column `error`")
-    if sums["unread_truths"]:
-        tables.warn(
-            f"in {_rows(sums['unread_truths'])} a target's own cell cannot be read, and is not judged"
-        )
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"
+        tables.warn(f"{counted(sums['errors'])} could not be scored: see the column `error`")
+    if unread := sums["unread_truths"]:
+        tables.warn(f"in {counted(unread)} a target's own cell cannot be read, and is not judged")

@@ -32,15 +32,15 @@ def command(
     scheduler: str | None,
 ) -> None:
     """Draw rows from MODEL, under its top-level evidence and that of -e, which may hold `do`."""
-    with progress(f"reading {model}"):
-        program = read_program(model, job.additions)
-    case, network = tables.case_of(program, job, scheduler, n=n, seed=seed), program.network
-    positions = list(dict.fromkeys(map(network.position, nodes or network.positions)))
+    with tables.guarded(output):
+        with progress(f"reading {model}"):
+            program = read_program(model, job.additions)
+        case, network = tables.case_of(program, job, scheduler, n=n, seed=seed), program.network
+        positions = list(dict.fromkeys(map(network.position, nodes or network.positions)))
 
-    from dslbn.data.jobs import sample_file
+        from dslbn.data.jobs import sample_file
 
-    with tables.running(f"drawing {output}", case, scheduler) as run:
-        backend, effective = sample_file(case, positions, n, output, run)
+        with tables.running(f"drawing {output}", case, scheduler) as run:
+            backend, effective = sample_file(case, positions, n, output, run)
     how = f"an estimate: resampled, effective sample size {effective:,.0f}" if effective else "exact draws"
-    tables.say(f"{output}: {n:,} row{'s' * (n != 1)} ({backend}, {how})")
-    tables.say_evidence(case)
+    tables.summarise(output, tables.written(output, n, f"{backend}, {how}", case))

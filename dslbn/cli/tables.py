@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import signal
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from dslbn import files
 from dslbn.cli.options import PATH, Job
 from dslbn.cli.terminal import progress, report
-from dslbn.errors import Diagnostic, listing
+from dslbn.errors import Diagnostic, Error, listing
 from dslbn.ir.queries import Program, Query, Question, Setting
 from dslbn.query.case import Case
 from dslbn.query.settings import check_query, with_settings
@@ -23,7 +25,11 @@ if TYPE_CHECKING:
     from dslbn.data.running import Runner
 
 output_option = click.option(
-    "-o", "--output", type=PATH, required=True, help="A .csv, .tsv or .parquet file."
+    "-o",
+    "--output",
+    type=PATH,
+    required=True,
+    help="A .csv, .tsv or .parquet file, or - for standard output.",
 )
 scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 seed_option = click.option("--seed", type=click.IntRange(0), metavar="N", help="For sampling.")
@@ -40,16 +46,42 @@ def case_of(program: Program, job: Job, scheduler: str | None, **settings: Any) 
 
 
 @contextmanager
+def guarded(output: Path | None, *data: Path) -> Iterator[list[object]]:
+    """The tables to read. No input may be the output, and being terminated leaves no draft behind."""
+
+    def check(path: Path) -> None:
+        with suppress(OSError):
+            if output and not files.is_standard(output) and output.is_file() and output.samefile(path):
+                raise Error(f"{output} is an input, so it cannot be the output too", hint="name another")
+
+    with ExitStack() as stack:
+        stack.callback(files.on_read.reset, files.on_read.set(check))
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        stack.callback(signal.signal, signal.SIGTERM, before)
+        yield [_copied(path, stack) if str(path) == "-" or path.is_fifo() else path for path in data]
+
+
+def _copied(pipe: Path, stack: ExitStack) -> object:
+    """A table is read more than once."""
+    import shutil
+    import tempfile
+
+    from dslbn.data.reading import Copy
+
+    standard = str(pipe) == "-"
+    path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="dslbn-")), pipe.name)
+    with path.open("wb") as copy:
+        shutil.copyfileobj(sys.stdin.buffer if standard else stack.enter_context(pipe.open("rb")), copy)
+    return Copy(path, "standard input" if standard else str(pipe))
+
+
+@contextmanager
 def running(label: str, case: Case, scheduler: str | None) -> Iterator[Runner]:
-    """With a progress bar. Being terminated unwinds the job, so that no half-written draft stays behind."""
+    """With a progress bar."""
     from dslbn.data.running import runner
 
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        with progress(label) as advance, runner(case.options.threads, scheduler, advance) as run:
-            yield run
-    finally:
-        signal.signal(signal.SIGTERM, before)
+    with progress(label) as advance, runner(case.options.threads, scheduler, advance) as run:
+        yield run
 
 
 def warn(message: str) -> None:
@@ -61,11 +93,18 @@ def warn_unmatched(labels: Sequence[str]) -> None:
         warn(f"these columns match no node: {listing(labels, 100)}")
 
 
-def say(*lines: str) -> None:
+def summarise(output: Path | None, lines: Iterable[str]) -> None:
+    """On standard error if the output takes standard output."""
     for line in lines:
-        print(printable(line))
+        print(printable(line), file=sys.stderr if output and files.is_standard(output) else sys.stdout)
 
 
-def say_evidence(case: Case) -> None:
+def written(output: Path, rows: int, how: str, case: Case) -> Iterator[str]:
+    """The start of a summary."""
+    yield f"{'standard output' if files.is_standard(output) else output}: {counted(rows)} ({how})"
     if findings := case.findings():
-        say(f"given {listing(dict.fromkeys(finding.describe(case.network) for finding in findings))}")
+        yield f"given {listing(dict.fromkeys(finding.describe(case.network) for finding in findings))}"
+
+
+def counted(rows: int) -> str:
+    return f"{rows:,} row{'s' * (rows != 1)}"

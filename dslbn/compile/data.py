@@ -27,11 +27,9 @@ def column(call: tree.Call, scope: Scope) -> list[Value]:
 
 def _cells(source: object, name: str) -> list[Value]:
     from dslbn.data.columns import distinct
-    from dslbn.data.sheets import open_sheet
+    from dslbn.data.reading import open_sheet
 
     sheet = open_sheet(source, [name])
-    if not sheet.columns:
-        raise sheet.unmatched([name])
     if line := sheet.gap:
         hint = 'remove the line, or write "" on it for a blank cell, or add a column that numbers the rows'
         raise Error(f"line {line} of {sheet.name} is empty: it may be a blank cell or only a gap", hint=hint)

@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dslbn.compile.data import data_source
@@ -30,7 +29,7 @@ _UNCONVERGED = "EM did not converge in {:,} iterations: the option `iterations` 
 class FitRequest(NamedTuple):
     """What a caller puts in the place of a file's own tables and options of `fit`."""
 
-    tables: Sequence[Path]
+    tables: Sequence[object]
     settings: Sequence[Setting]
     options: Options
 
@@ -63,17 +62,15 @@ class Fits:
         return [self._layer(fits) for fits in self._declarations.fits if fits or self._tables]
 
     def _layer(self, fits: Sequence[tuple[tree.Fit, Scope]]) -> _Layer:
-        from dslbn.data.sheets import open_sheet
+        from dslbn.data.reading import open_sheet
 
         names = self._declarations.names
-        sheets, options = [open_sheet(path, names) for path in self._tables], dict[str, Setting]()
+        sheets, options = [open_sheet(table, names) for table in self._tables], dict[str, Setting]()
         for statement, scope in fits:
             try:
                 sheets += [] if self._tables else [open_sheet(data_source(statement.data, scope), names)]
-                if not sheets[-1].columns:
-                    raise sheets[-1].unmatched(names)
             except Error as error:
-                raise error.at(None if self._tables else statement.span) from None
+                raise error.at(statement.span) from None
             for option in (setting(option, scope) for option in statement.options):
                 if options.setdefault(option.name, option).value != option.value:
                     hint = "the tables of all the `fit`s here are pooled, so they share their options"
@@ -152,7 +149,7 @@ def refit(
     options: Options,
 ) -> tuple[Network, Namespace]:
     """Fit a model that is compiled already. A type that some body has relied on stays as it is."""
-    from dslbn.data.sheets import open_sheet
+    from dslbn.data.reading import open_sheet
     from dslbn.data.types import ColumnTypes
     from dslbn.learn.fitting import fit, to_estimate
 
@@ -162,8 +159,6 @@ def refit(
         nodes = list(map(network.position, earlier.estimated)) if earlier else to_estimate(network)
     open_ = {*nodes, *(position for position, node in enumerate(listed) if node.local is None)}
     sheet = open_sheet(data, list(network.positions))
-    if not sheet.columns:
-        raise sheet.unmatched(list(network.positions))
     untyped = sorted(node for node in names.untyped if open_.issuperset(network.children[node]))
     types = ColumnTypes([sheet], untyped)
     for node in untyped:

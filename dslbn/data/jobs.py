@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from dslbn.data.reading import open_sheet
 from dslbn.data.running import Job, Progress, Runner
 from dslbn.data.scoring import Scorer, Tally, exactly_if_possible
-from dslbn.data.sheets import FrameSheet, Sheet, chunk_rows, open_sheet
+from dslbn.data.sheets import FrameSheet, Sheet, chunk_rows
 from dslbn.data.writing import Format, appending
 from dslbn.errors import Error, listing
 from dslbn.ir.queries import Question
@@ -76,7 +77,7 @@ def predict_file(
 
     def write(scorer: Scorer) -> Tally:
         total = Tally(Counter())
-        with appending(output, sheet.metadata(scorer.renamed)) as append:
+        with appending(output, sheet.metadata(scorer.renamed), may_restart=True) as append:
             for packed, tally in run(Job(scorer, form), sheet.chunks(rows)):
                 append(packed)
                 total = total.plus(tally)

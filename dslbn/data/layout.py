@@ -55,7 +55,7 @@ class Layout(NamedTuple):
 
 
 def layout_of(lines: Sequence[str], names: Spellings) -> Layout | None:
-    """None for no text. A title may hold names and any delimiter, but the table's own cuts every row alike."""
+    """None for no text. A title may hold names and any delimiter, but the right one cuts all rows alike."""
 
     def merit(one: Layout) -> tuple[int, ...]:
         named, width = _named(one.header, names), _width(one.header)

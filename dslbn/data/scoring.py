@@ -46,8 +46,6 @@ class Scorer:
 
     def __init__(self, case: Case, targets: Sequence[int], sheet: Sheet, estimates: bool) -> None:
         network = self.network = case.network
-        if not sheet.columns:
-            raise sheet.unmatched(list(network.positions))
         self.targets = [network.nodes[target] for target in targets]
         self._mark = sheet.mark
         self._evidence = {node: column for node, column in sheet.columns.items() if node not in targets}
@@ -66,10 +64,11 @@ class Scorer:
     ) -> tuple[pd.DataFrame, Tally]:
         cases, faults = encode(chunk, self._evidence, self.network, self._mark)
         answers, faults = self._inference.answer(cases, faults, progress)
+        without = ~present(cases).any(axis=0) & ~np.isnan(answers.numbers[-1])
+        answers.numbers[-1, without] = 0.0  # whatever rounding made of it
         scores = pd.DataFrame(dict(self._columns(answers, faults)), copy=False)
         scores.index = chunk.index
-        without = int((~present(cases).any(axis=0) & ~np.isnan(answers.numbers[-1])).sum())
-        sums: Counter[Any] = Counter(rows=len(chunk), errors=len(faults), without_findings=without)
+        sums: Counter[Any] = Counter(rows=len(chunk), errors=len(faults), without_findings=int(without.sum()))
         sums["estimated"] = int(np.isfinite(answers.effective).sum()) if self.estimates else 0
         if self._truths:
             self._judge(chunk, answers, sums)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -33,7 +34,9 @@ class ColumnTypes:
         if isinstance(cells.dtype, pd.CategoricalDtype) or str(cells.dtype).startswith("dictionary"):
             self._listed.add(node)
         if len(texts) <= limits.STATES.most:
-            texts.update((text.strip(), mark) for text in distinct(cells)[1] if text.strip())
+            texts.update(
+                (normalize("NFC", text.strip()), mark) for text in distinct(cells)[1] if text.strip()
+            )
 
     def domain(self, node: int, name: str) -> Domain:
         def unclear(why: str, *types: str) -> Error:

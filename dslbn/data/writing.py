@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import gzip
 import re
+import shutil
+import sys
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -17,7 +21,7 @@ from numpy.typing import NDArray
 from dslbn import extras, files
 from dslbn.data._cells import join_rows
 from dslbn.data.columns import distinct
-from dslbn.data.sheets import PARQUET
+from dslbn.data.reading import PARQUET
 from dslbn.errors import Error
 from dslbn.spreadsheets import inert
 
@@ -51,12 +55,14 @@ class Format(NamedTuple):
 
 
 @contextmanager
-def appending(path: Path, metadata: Mapping[bytes, bytes] | None = None) -> Iterator[Callable[[Any], None]]:
-    """A function that appends a packed chunk. The file takes its place only when the block ends well."""
-    with files.replacing(path) as draft, draft.open("wb") as file, ExitStack() as stack:
-        parquet = None
+def appending(
+    path: Path, metadata: Mapping[bytes, bytes] | None = None, may_restart: bool = False
+) -> Iterator[Callable[[Any], None]]:
+    """A function that appends a packed chunk, on a thread of its own, while the caller makes the next."""
+    with _destination(path, may_restart) as file, ExitStack() as stack, ThreadPoolExecutor(1) as pool:
+        parquet, pending = None, list[Future[None]]()
 
-        def append(packed: Any) -> None:
+        def write(packed: Any) -> None:
             nonlocal parquet
             if isinstance(packed, bytes):
                 file.write(packed)
@@ -64,12 +70,39 @@ def appending(path: Path, metadata: Mapping[bytes, bytes] | None = None) -> Iter
             if parquet is None:
                 import pyarrow.parquet as pq
 
-                parquet = stack.enter_context(
-                    pq.ParquetWriter(file, packed.schema.with_metadata(metadata or {}))
-                )
+                schema = packed.schema.with_metadata(metadata or {})
+                parquet = stack.enter_context(pq.ParquetWriter(file, schema, write_batch_size=2**16))
             parquet.write_table(packed)
 
-        yield append
+        def append(packed: Any) -> None:
+            if pending:
+                pending.pop().result()
+            pending.append(pool.submit(write, packed))
+
+        yield write if _is_stream(path) else append  # a thread that waits for a pipe cannot be interrupted
+        for last in pending:
+            last.result()
+
+
+def _is_stream(path: Path) -> bool:
+    return files.is_standard(path) or path.is_fifo() or path.is_char_device()
+
+
+@contextmanager
+def _destination(path: Path, may_restart: bool) -> Iterator[IO[bytes]]:
+    """A file takes its place only when the block ends well. A pipe waits as long if the job may restart."""
+    if may_restart and _is_stream(path):
+        with tempfile.TemporaryFile() as whole:
+            yield whole
+            whole.seek(0)
+            with _destination(path, False) as stream:
+                shutil.copyfileobj(whole, stream)
+    elif files.is_standard(path):
+        yield sys.stdout.buffer
+        sys.stdout.flush()
+    else:
+        with files.replacing(path) as draft, draft.open("wb") as file:
+            yield file
 
 
 def _arrow_table(frame: pd.DataFrame) -> Any:
@@ -78,8 +111,19 @@ def _arrow_table(frame: pd.DataFrame) -> Any:
     names = [str(label) for label in frame.columns]
     if len(set(names)) < len(names):
         raise Error("two columns have the same name, which Parquet does not allow", hint="write CSV instead")
-    arrays = [pa.array(cells, pa.string() if cells.dtype == object else None) for _, cells in frame.items()]
+    arrays = [_arrow_array(cells) for _, cells in frame.items()]
     return pa.table(arrays, names=names)
+
+
+def _arrow_array(column: pd.Series) -> Any:
+    import pyarrow as pa
+
+    if isinstance(cells := column.array, pd.Categorical):  # in half the time that Arrow takes
+        codes = pa.array(cells.codes, mask=cells.codes < 0)
+        return pa.DictionaryArray.from_arrays(
+            codes, pa.array(cells.categories.array, pa.string()), safe=False
+        )
+    return pa.array(column, pa.string() if column.dtype == object else None)
 
 
 def _cell(text: str) -> str:

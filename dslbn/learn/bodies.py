@@ -12,7 +12,7 @@ from dslbn.errors import Error
 from dslbn.ir import Certain, Const, Family, Local, Rows, Table
 from dslbn.ir.checks import check_arguments
 from dslbn.ir.expr import evaluate
-from dslbn.ir.tables import by_branch, probabilities
+from dslbn.ir.tables import by_branch, log_probabilities, log_table
 from dslbn.learn.observations import Observations
 from dslbn.lower.faults import Fault, raise_first_fault
 
@@ -36,17 +36,18 @@ def check_body(data: Observations, position: int) -> None:
     node, sizes = data.network.nodes[position], data.network.sizes
     local, members = node.local, [*node.parents, position]
     assert local is not None
-    if isinstance(local, Table) and local.probabilities.all():
+    table = log_table(local, ()) > -np.inf if isinstance(local, Table) else None
+    if table is not None and table.all():
         return
     rows = np.flatnonzero(data.complete(members))
 
     def check(some: Indices) -> None:
         cells = [(data.states if sizes[member] else data.values)[member, rows[some]] for member in members]
-        if isinstance(local, Table):
-            possible = local.probabilities[tuple(cells)]
+        if table is not None:
+            possible = table[tuple(cells)]
         elif size := sizes[position]:
-            chances = np.broadcast_to(probabilities(local, size, cells[:-1]), (len(some), size))
-            possible = chances[np.arange(len(some)), cells[-1]]
+            logs = np.broadcast_to(log_probabilities(local, size, cells[:-1]), (len(some), size))
+            possible = logs[np.arange(len(some)), cells[-1]] > -np.inf
         else:
             possible = _can_occur(local, dict(enumerate(cells)))
         if not possible.all():

@@ -195,7 +195,9 @@ class RegressionEstimator(Estimator):
         if not weight:
             raise Undetermined(f"there is no data for {self.where(combination)}", self.node.span)
         if weight <= len(means):
-            raise self._singular(combination, f"it needs more than {len(means)} rows, and has {weight:.3g}")
+            raise self._singular(
+                combination, f"it needs at least {len(means) + 1} rows, and has {weight:.3g}"
+            )
         spreads = np.hypot.reduce(root, axis=0)
         for member, spread, left, mean in zip(self.members, spreads, abs(root.diagonal()), means):
             name, rounding = self.network.nodes[member].name, _CONSTANT * abs(mean) * math.sqrt(weight)

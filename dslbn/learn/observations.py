@@ -79,8 +79,6 @@ def observe(network: Network, sheets: Sequence[Sheet]) -> Observations:
     parts, chunks = [], []
     narrow: Any = np.int8 if max(network.sizes) < 128 else np.int32  # counting is bound by memory
     for sheet in sheets:
-        if not sheet.columns:
-            raise sheet.unmatched(list(network.positions))
         for chunk, _ in sheet.chunks():
             cases, faults = encode(chunk, sheet.columns, network, sheet.mark, narrow)
             if faults:

@@ -22,8 +22,8 @@ def clinic(tmp_path, monkeypatch):
 
 @pytest.fixture
 def command():
-    def invoke(*arguments, status=0):
-        result = CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False)
+    def invoke(*arguments, status=0, input=None):
+        result = CliRunner().invoke(cli, list(map(str, arguments)), input, catch_exceptions=False)
         assert result.exit_code == status, result.output
         return result.output
 

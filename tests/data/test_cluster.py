@@ -34,8 +34,8 @@ def killed(client, monkeypatch):
     victims, appending = [], jobs.appending
 
     @contextmanager
-    def sabotaged(*arguments):
-        with appending(*arguments) as append:
+    def sabotaged(*arguments, **options):
+        with appending(*arguments, **options) as append:
             written = []
 
             def append_and_kill(packed):

@@ -79,7 +79,7 @@ def test_a_finished_model_is_estimated_afresh_but_its_rules_stay():
         (
             "node X: real; node Y: real | X",
             {"X": [1, 2], "Y": [1, 5]},
-            "`Y` is singular: it needs more than 2",
+            "`Y` is singular: it needs at least 3",
         ),
         ("node X: real", {"X": [0.1] * 3}, "`X` is constant"),
         (

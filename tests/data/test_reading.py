@@ -83,9 +83,10 @@ def test_a_blank_row_is_a_case_unless_ids_say_otherwise(clinic):
         ('Pain,Temp\n"None,36\n', "never closed"),
         ("Pain,PAIN ,pain,Pain\n", "2 columns for `Pain`"),
         ("Pain,né\nNone,1\n".encode("latin-1"), "not UTF-8"),
-        ("Pain\nNone\n".encode("utf-16-le"), "not UTF-8"),
+        ("Pain\nNone\n".encode("utf-16-le"), "UTF-16"),
+        ("Temp\n" + "36\n" * 600 + "3\x006\n", "null characters"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_file_is_refused_with_the_cause(clinic, small_chunks, content, message):
     with pytest.raises(dslbn.Error, match=message):
@@ -249,3 +250,26 @@ def test_only_scoring_takes_a_dask_frame(clinic):
     lazy = pytest.importorskip("dask.dataframe").from_pandas(clinic.sample(10), 2)
     with pytest.raises(dslbn.Error, match="only `predict` takes a Dask DataFrame"):
         clinic.fit(lazy)
+
+
+TOTALS = "Day,x,note\nMon,1.5,a\nTue,2,b\nWed,-0.25,\n"
+
+
+@pytest.mark.parametrize(
+    ("last", "found"),
+    [("Total,3.25,", 3.25), (",3.25,", 6.5), ("Total,4,", 7.25), ("Sum,3.25,\nThu,0,", 6.5)],
+)
+def test_only_a_labelled_last_row_of_sums_is_no_data(clinic, last, found):
+    written(TOTALS + last)
+    model = dslbn.parse('node X ~ normal(sum(column("rows.csv", "x")), sd = 1)')
+    assert model.marginals()["X"].mean == found
+
+
+def test_totals_are_found_below_many_chunks(clinic, small_chunks):
+    model = dslbn.parse("node x: real").fit(written("Day,x\n" + "a,1.5\nb,2.5\n" * 256 + "TOTAL:,1024\n"))
+    assert (model.fit_report.rows, model.marginals()["x"].mean) == (512, 2)
+
+
+def test_an_accent_is_one_state_however_it_is_stored(clinic):
+    model = dslbn.parse("node X").fit(written("X\ncaf\u00e9\ncafe\u0301\ntea\n"))
+    assert dict(model.marginals()["X"]) == pytest.approx({"caf\u00e9": 2 / 3, "tea": 1 / 3})
