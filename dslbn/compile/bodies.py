@@ -26,6 +26,7 @@ from dslbn.ir import (
     Factor,
     Family,
     Flat,
+    Floats,
     Ints,
     Local,
     Network,
@@ -86,9 +87,9 @@ class Bodies:
         tally = scope.tally
         reads, tally.named = tally.local_reads, []
         choice, branches = self._branches(statement.body, node, listed, scope)
-        if not branches:
+        if not len(branches):
             return parents, _FLAT
-        named = [*tally.named, *(slot for one in branches for slot in _slots(one))]
+        named = [*tally.named, *(slot for one in _formulas(branches) for slot in _slots(one))]
         parents = tuple(dict.fromkeys((*parents, *named)))
         local = self._shared(node, parents, len(listed), choice, branches, scope)
         if tally.local_reads == reads and not named:
@@ -97,13 +98,12 @@ class Bodies:
 
     def _branches(
         self, body: tree.Formula | tree.Rows, node: NodeRef, listed: list[NodeRef], scope: Scope
-    ) -> tuple[Ints | None, list[Branch]]:
+    ) -> tuple[Ints | None, Floats | list[Branch]]:
         if shared := shared_rows(body, scope):
             rows, inner = shared
             patterned = [parent for parent in listed if parent.domain.discrete]
             matcher = Matcher(patterned, inner, lambda expr: branch(expr, node, inner, in_row=True))
-            matcher.match(rows, node)
-            return matcher.choice, matcher.outcomes
+            return matcher.choice, matcher.match(rows, node)
         assert isinstance(body, tree.Formula)
         if body.certain:
             return None, [certain(body.expr, node, scope)]
@@ -119,20 +119,20 @@ class Bodies:
         parents: tuple[int, ...],
         listed: int,
         choice: Ints | None,
-        branches: list[Branch],
+        branches: Floats | list[Branch],
         scope: Scope,
     ) -> Local:
         domains = [scope.space.domain(parent) for parent in parents]
         shape = [len(domain.states) for domain in domains]
         patterned = tuple(slot for slot in range(listed) if shape[slot])
         rows, axes = (1, 0) if choice is None else (choice.size, choice.ndim)
-        tabular = len(parents) == axes and all(isinstance(one, np.ndarray) for one in branches)
+        tabular = len(parents) == axes and not _formulas(branches)
         entries = rows * len(node.domain.states) if tabular else rows
         self._entries += entries
         limits.TABLE_ENTRIES.check(entries)
         limits.MODEL_ENTRIES.check(self._entries)
         if tabular:
-            return Table(frozen(np.array(branches)[0 if choice is None else choice]))
+            return Table(frozen(np.asarray(branches).take(0 if choice is None else choice, axis=0)))
         slot_of = {parent: slot for slot, parent in enumerate(parents)}
         parts = [_renumbered(one, slot_of) for one in branches]
         key = (
@@ -170,13 +170,17 @@ def factor(statement: tree.Factor, scope: Scope) -> Factor:
         return found
 
     matcher = Matcher(members, shared.scope, weight)
-    matcher.match(shared.rows, None)
-    faint = Faint in map(type, matcher.outcomes)
-    outcomes: Any = matcher.outcomes
+    outcomes: Any = matcher.match(shared.rows, None)
+    faint = Faint in map(type, outcomes)
     weights = (logarithms(outcomes) if faint else np.array(outcomes, np.float64))[matcher.choice]
     if not weights.any():
         raise Error("every weight of this factor is 0", statement.span)
     return Factor(tuple(member.position for member in members), frozen(weights), faint, statement.span)
+
+
+def _formulas(branches: Floats | list[Branch]) -> list[Branch]:
+    """The branches that are not constant probabilities."""
+    return [one for one in branches if not isinstance(one, np.ndarray)] if isinstance(branches, list) else []
 
 
 def _exprs(one: Branch) -> tuple[Expr, ...]:

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from dslbn import files, formats
-from dslbn.errors import Diagnostic, Error, Source, Span
+from dslbn.errors import Diagnostic, Error, Span
 from dslbn.ir import Network
 from dslbn.syntax import tree
 
@@ -27,7 +27,7 @@ class Loader:
         self.warnings: list[Diagnostic] = []
         self._contents: dict[str, Content] = {}
 
-    def load(self, path: Path, main: bool = False) -> Content:
+    def load(self, path: Path) -> Content:
         """The statements of a `.bn` file, or the network in a file of another tool."""
         key = os.path.realpath(path)
         if key not in self._contents:
@@ -35,15 +35,7 @@ class Loader:
                 self._contents[key], warnings = formats.read(path)
                 self.warnings += warnings
             else:
-                self._contents[key] = self._parsed(files.read_source(path), main)
+                from dslbn.syntax.parser import parse_file
+
+                self._contents[key] = parse_file(files.read_source(path))
         return self._contents[key]
-
-    def _parsed(self, source: Source, main: bool) -> Content:
-        """An imported file is always parsed, since its statements may be replaced."""
-        from dslbn.formats.bn_plain import read_plain
-
-        if main and (network := read_plain(source)):
-            return network
-        from dslbn.syntax.parser import parse_file
-
-        return parse_file(source)

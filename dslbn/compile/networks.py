@@ -14,6 +14,7 @@ from dslbn.compile.values import NodeRef
 from dslbn.errors import Error
 from dslbn.ir import BOOL, Domain, Factor, Flat, Network, Node, Notes
 from dslbn.ir.checks import check_structure, cycle_fault
+from dslbn.syntax import tree
 
 _NESTED_INFERENCES = 3  # deeper chains of untyped nodes go on a stack, not into recursion
 
@@ -33,7 +34,7 @@ class NetworkBuilder:
         self._fits = fits
         self._bodies = Bodies(self.names)
         self._domains: dict[Domain, Domain] = {}
-        self._by_statement: dict[int, Domain | None] = {}
+        self._by_text: dict[int | tuple[str, ...], Domain | None] = {}
         self._inferring: dict[int, None] = {}
         self._depth = 0
         self._states = 0
@@ -75,8 +76,9 @@ class NetworkBuilder:
         if isinstance(declaration, Imported):
             return declaration.network.nodes[position - declaration.offset].domain
         statement, scope, replaced = declaration
-        if id(statement) in self._by_statement:
-            domain = self._by_statement[id(statement)]
+        key = statement.type.labels if isinstance(statement.type, tree.States) else id(statement)
+        if key in self._by_text:
+            domain = self._by_text[key]
         else:
             reads = scope.tally.local_reads
             if statement.type is not None:
@@ -85,7 +87,7 @@ class NetworkBuilder:
                 drawn = statement.body is not None and not getattr(statement.body, "certain", False)
                 domain = types.evident(statement.body, scope) if statement.body and drawn else None
             if scope.tally.local_reads == reads:
-                self._by_statement[id(statement)] = domain
+                self._by_text[key] = domain
         if replaced is not None and statement.type is None:
             earlier = self._stated(position, replaced)
             if domain is None or (earlier and domain is BOOL and earlier.is_bool):

@@ -86,7 +86,7 @@ class Compiler:
             from dslbn.syntax.parser import parse_file
 
             return parse_file(file)
-        content = self.loader.load(file, main=True)
+        content = self.loader.load(file)
         return (tree.Import(str(file), None),) if isinstance(content, Network) else content
 
     def context(self, layers: _Layers, fitted: Network | None = None) -> _Context:

@@ -3,30 +3,29 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from dslbn import limits
+from dslbn.compile._rows import place
 from dslbn.compile.comparisons import beside, states
 from dslbn.compile.scope import Scope
-from dslbn.compile.values import NodeRef, find_state
+from dslbn.compile.values import NodeRef
 from dslbn.errors import Diagnostic, Error, listing
+from dslbn.formats._scanner import rescale
 from dslbn.ir import BOOL, Floats, Ints
-from dslbn.ir.spelling import read_number, spell_state
-from dslbn.ir.tables import normalised
+from dslbn.ir.local import ROW_TOLERANCE
+from dslbn.ir.spelling import spell_state
 from dslbn.syntax import plain, tree
 
 T = TypeVar("T")
 _MOST_ERRORS = 5
-_TINY = re.compile(r"[eE]-\d{3}")  # perhaps too small for a double
 
 
 class Matcher(Generic[T]):
-    """Takes rows in turn. `choice` has an axis for each parent, and holds positions in `outcomes`."""
+    """Takes rows in turn. `choice` has an axis for each parent, and holds positions among the outcomes."""
 
     def __init__(self, parents: Sequence[NodeRef], scope: Scope, outcome: Callable[[tree.Expr], T]) -> None:
         self.parents = parents
@@ -36,33 +35,40 @@ class Matcher(Generic[T]):
         limits.TABLE_ENTRIES.check(math.prod(shape))
         limits.TABLE_AXES.check(len(shape))
         self.choice: Ints = np.full(shape, -1, dtype=np.int32)
-        self.outcomes: list[T | Floats] = []
+        self._outcomes: list[Floats | list[T]] = []  # for each run of plain rows, or single row
+        self._count = 0
+        self._vacant = self.choice.size
         self._errors: list[Diagnostic] = []
 
-    def match(self, rows: tree.Rows, node: NodeRef | None) -> None:
-        """Plain rows of probabilities for `node` are taken in bulk; otherwise all go one by one."""
+    def match(self, rows: tree.Rows, node: NodeRef | None) -> Floats | list[T | Floats]:
+        """The outcomes: one array if all the rows are plain probabilities of `node`."""
         for row in rows.rows:
             if isinstance(row, tree.Row):
                 self._take(row)
-            elif not (node and self._take_plain(row, node)):
-                for one in plain.parsed(row):
-                    self._take(one)
+            else:
+                self._take_plain(row, node)
         if self._errors:
             raise Error.of(self._errors)
-        if self.choice.min() < 0:
+        if self._vacant:
             hint = "add the rows, or an `else` row for the rest"
             raise Error(
                 f"no row covers {self._uncovered()}", rows.span._replace(end=rows.span.start + 1), hint
             )
+        runs = [one for one in self._outcomes if isinstance(one, np.ndarray)]
+        if len(runs) == len(self._outcomes):
+            return np.concatenate(runs) if len(runs) > 1 else runs[0]
+        return [outcome for part in self._outcomes for outcome in part]
 
     def _take(self, row: tree.Row) -> None:
         try:
             cells = self._cells(row)
             taken = self.choice[cells]
-            if not (taken < 0).any():
+            if not (vacant := int(np.count_nonzero(taken < 0))):
                 raise Error("this row can never match: the rows above cover all of it")
-            self.choice[cells] = np.where(taken < 0, len(self.outcomes), taken)
-            self.outcomes.append(self.outcome(row.outcome))
+            self.choice[cells] = np.where(taken < 0, self._count, taken)
+            self._count += 1
+            self._vacant -= vacant
+            self._outcomes.append([self.outcome(row.outcome)])
         except Error as error:
             self._errors += error.at(row.span).diagnostics
             if len(self._errors) >= _MOST_ERRORS:
@@ -87,41 +93,35 @@ class Matcher(Generic[T]):
                     axes.append(states(parent, beside(parent.domain, pattern, self.scope), self.scope))
             except Error as error:
                 raise error.at(pattern.span) from None
-        return np.ix_(*(np.array(axis, dtype=np.int32) for axis in axes))
+        return np.ix_(*(np.array(list(dict.fromkeys(axis)), dtype=np.int32) for axis in axes))
 
-    def _take_plain(self, run: tree.PlainRows, node: NodeRef) -> bool:
-        """Take the whole run, or none of it if anything is amiss: then each row gives its own error."""
-        heads, lists = plain.split(run)
-        width, size = len(self.parents), len(node.domain.states)
-        regular = {head.count(",") for head in heads} == {width - 1}
-        regular &= {text.count(",") for text in lists} == {size - 1}
-        numbers = ",".join(lists)
-        if not regular or node.domain is BOOL or ("-" in numbers and _TINY.search(numbers)):
-            return False
-        with suppress(Error, KeyError):
-            spellings = ",".join(heads).split(",")
-            columns = [self._plain_states(p, spellings[axis::width]) for axis, p in enumerate(self.parents)]
-            cells = np.ravel_multi_index(columns, self.choice.shape)
-            table = normalised(np.fromstring(numbers, sep=",").reshape(len(heads), size))
-            choice = self.choice.reshape(-1)
-            if choice[cells].max() < 0 and len(set(cells.tolist())) == len(cells):
-                choice[cells] = np.arange(len(self.outcomes), len(self.outcomes) + len(cells))
-                self.outcomes.extend(table)
-                return True
-        return False
+    def _take_plain(self, run: tree.PlainRows, node: NodeRef | None) -> None:
+        """In bulk. A row that cannot be taken so is found by halving, and goes the way of any other."""
+        count = len(run.numbers)
+        if node and self._place(run, node):
+            self._count += count
+            self._vacant -= count
+            self._outcomes.append(run.numbers)
+        elif count > 1:
+            for half in plain.halves(run):
+                self._take_plain(half, node)
+        else:
+            from dslbn.syntax.parser import parse_row
 
-    def _plain_states(self, parent: NodeRef, spellings: list[str]) -> list[int]:
-        known = {}
-        for spelling in set(spellings):
-            text = spelling.strip()
-            if text[0] == '"' or (text.isidentifier() and not self.scope.binds(text)):
-                known[spelling] = parent.domain.positions[text.strip('"')]
-            elif (
-                not text.isidentifier()
-                and (found := find_state(parent.domain, read_number(text))) is not None
-            ):
-                known[spelling] = found
-        return [known[spelling] for spelling in spellings]
+            self._take(parse_row(run))
+
+    def _place(self, run: tree.PlainRows, node: NodeRef) -> bool:
+        """Enter a run in `choice`, if each row has a combination of its own and sums to 1."""
+        return (
+            len(run.labels) == len(self.parents)
+            and run.numbers.shape[1] == len(node.domain.states)
+            and node.domain is not BOOL
+            and not any(map(self.scope.binds_any, run.labels))
+            and rescale(run.numbers, ROW_TOLERANCE)[1] <= ROW_TOLERANCE
+            and place(
+                run.labels, run.codes, [p.domain.positions for p in self.parents], self.choice, self._count
+            )
+        )
 
     def _uncovered(self) -> str:
         missing = np.flatnonzero(self.choice < 0)

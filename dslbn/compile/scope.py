@@ -109,6 +109,9 @@ class Scope(NamedTuple):
             isinstance(bound, Binding) and isinstance(bound.statement, tree.Table)
         )
 
+    def binds_any(self, names: list[str]) -> bool:
+        return bool(self.variables or self.space.lets) and any(map(self.binds, names))
+
     def node(self, name: str) -> NodeRef | None:
         position = self.space.positions.get(name)
         if position is None:

@@ -24,8 +24,8 @@ _CALLED |= {"bernoulli": BOOL, "noisy_or": BOOL}
 _MOST_INFERRED_STATES = 2000
 
 
-def declared(expr: tree.Expr, scope: Scope) -> Domain:
-    found = value(expr, scope)
+def declared(expr: tree.Expr | tree.States, scope: Scope) -> Domain:
+    found = list(expr.labels) if isinstance(expr, tree.States) else value(expr, scope)
     if isinstance(found, Word) and found.text in _NAMED:
         return _NAMED[found.text]
     if not is_collection(found):

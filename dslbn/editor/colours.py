@@ -36,10 +36,7 @@ def coloured(text: str, statements: bool = True) -> Iterator[tuple[int, int, str
     for token, following in pairwise([*tokens, *tokens[-1:]]):
         start = len(text) if token.type == "$END" else token.span.start
         yield from ((*comment.span(), "comment") for comment in _COMMENT.finditer(text, end, start))
-        if token.type == "PLAIN_ROWS":  # on one line, they are lexed token by token
-            rows = coloured(token.value.replace("\n", " "), statements=False)
-            yield from ((start + first, start + last, kind) for first, last, kind in rows)
-        elif token.value:
+        if token.value:
             yield start, token.span.end, _kind(token, previous, following.type)
         previous, end = token.type, token.span.end
 

@@ -32,7 +32,8 @@ class Cursor:
         first = max((found.start() for found in NEXT_STATEMENT.finditer(text, 0, offset)), default=0)
         done = first
         with suppress(Error):
-            tokens = lex(Layout(document.source, True), first, (text + "\n").index("\n", offset))
+            layout = Layout(document.source, True, plain_to=text.rfind("\n", 0, offset))
+            tokens = lex(layout, first, (text + "\n").index("\n", offset))
             for token in tokens:
                 start, end = token.span.start, token.span.end
                 quote = token.value in ('"', "`") and start < offset and "\n" not in text[start:offset]

@@ -3,22 +3,12 @@
 import numpy as np
 
 cimport numpy as cnp
-from cpython.conversion cimport PyOS_string_to_double
-from cpython.unicode cimport PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, PyUnicode_Substring
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
+
+from dslbn.text cimport END, Text, char_at, read_decimal, substring, text_of
 
 cnp.import_array()
-
-cdef enum:
-    END = 0x110000  # past the last code point
-    EXACT_POWERS = 23  # 1e22 is the last power of ten that a double holds exactly
-
-cdef double[EXACT_POWERS] POWERS = [float(10**exponent) for exponent in range(int(EXACT_POWERS))]
-
-
-cdef inline bint is_digit(unsigned int c) noexcept:
-    return c - 48 < 10
 
 
 cdef inline bint is_space(unsigned int c) noexcept:
@@ -34,8 +24,7 @@ cdef class Scanner:
 
     cdef readonly str text
     cdef public Py_ssize_t start, at
-    cdef const void* data
-    cdef int kind
+    cdef Text chars
     cdef Py_ssize_t size, allowance
     cdef unsigned int comment
     cdef bint[128] marks
@@ -43,7 +32,7 @@ cdef class Scanner:
     def __init__(self, str text not None, str marks not None, str comment not None, Py_ssize_t most):
         self.allowance = most
         self.text, self.size = text, len(text)
-        self.data, self.kind = PyUnicode_DATA(text), PyUnicode_KIND(text)
+        self.chars = text_of(text, self.size)
         self.comment = ord(comment[0]) if comment else END + 1
         self.set_marks(marks)
 
@@ -56,7 +45,7 @@ cdef class Scanner:
             self.marks[c] = True
 
     cdef inline unsigned int char(self, Py_ssize_t at) noexcept:
-        return <unsigned int> PyUnicode_READ(self.kind, <void*> self.data, at) if at < self.size else END
+        return char_at(&self.chars, at)
 
     cdef inline bint starts_comment(self, Py_ssize_t at) noexcept:
         if self.char(at) != self.comment:
@@ -119,44 +108,17 @@ cdef class Scanner:
             while not self.ends_word(at):
                 at += 1
         self.start, self.at = self.at, at
-        return PyUnicode_Substring(self.text, self.start, at)
+        return substring(&self.chars, self.start, at)
 
     cdef int take_number(self, double* value) except -1:
         """Take the next token if it is a decimal number."""
-        cdef Py_ssize_t at = self.at, digits = 0, power = 0, exponent = 0
-        cdef uint64_t mantissa = 0
-        cdef bint negative = self.char(at) == c'-', point = False, downwards
-        at += negative or self.char(at) == c'+'
-        while True:
-            if is_digit(self.char(at)):
-                mantissa = mantissa * 10 + (self.char(at) - 48)
-                digits += 1
-                power -= point
-            elif self.char(at) == c'.' and not point:
-                point = True
-            else:
-                break
-            at += 1
-        if not digits:
+        cdef bint negative = self.char(self.at) == c'-'
+        cdef Py_ssize_t first = self.at + (negative or self.char(self.at) == c'+')
+        cdef Py_ssize_t at = read_decimal(&self.chars, first, value)
+        if at == first or not self.ends_word(at):
             return False
-        if self.char(at) | 32 == c'e':
-            downwards = self.char(at + 1) == c'-'
-            at += 1 + (downwards or self.char(at + 1) == c'+')
-            if not is_digit(self.char(at)):
-                return False
-            while is_digit(self.char(at)):
-                exponent = min(exponent * 10 + (self.char(at) - 48), 10_000)
-                at += 1
-            power += -exponent if downwards else exponent
-        if not self.ends_word(at):
-            return False
-        # With both operands exact, one division rounds rightly (Clinger).
-        if digits < 20 and mantissa >> 53 == 0 and 0 <= -power < <int> EXACT_POWERS:
-            value[0] = (-1.0 if negative else 1.0) * <int64_t> mantissa / POWERS[-power]
-        else:
-            value[0] = PyOS_string_to_double(
-                PyUnicode_Substring(self.text, self.at, at).encode("ascii"), NULL, NULL
-            )
+        if negative:
+            value[0] = -value[0]
         self.start, self.at = self.at, at
         return True
 
@@ -200,7 +162,7 @@ cdef class Scanner:
             c = self.char(at)
         while at > self.at and is_space(self.char(at - 1)):
             at -= 1
-        state = bare.get(PyUnicode_Substring(self.text, self.at, at))
+        state = bare.get(substring(&self.chars, self.at, at))
         if state is None:
             return bare.get(self.cut())
         self.start, self.at = self.at, at
@@ -239,52 +201,6 @@ cdef class Scanner:
                 self.start = first
                 return "length", count
         return None
-
-    cdef bint take_text(self, str text) noexcept:
-        """Take `text` if nothing but spaces stands before it."""
-        cdef Py_UCS4 c
-        while self.char(self.at) == c' ':
-            self.at += 1
-        for c in text:
-            if self.char(self.at) != <unsigned int> c:
-                return False
-            self.at += 1
-        return True
-
-    cdef int take_plain_number(self, double* value) except -1:
-        """A number as the language has them: no sign, a digit after its point, and never rounded to 0."""
-        cdef Py_ssize_t at
-        if not (self.take_text("") and is_digit(self.char(self.at)) and self.take_number(value)):
-            return False
-        for at in range(self.start, self.at):
-            if self.char(at) == c'.' and not is_digit(self.char(at + 1)):
-                return False
-        return value[0] != 0 or self.at - self.start < 4
-
-    def plain_rows(self, list labels not None, double[:, ::1] table):
-        """Take lines like `a, b -> [0.1, 0.9]`, one for each combination of `labels` with the last fastest.
-
-        With no labels, take the list alone. Tell whether the text was exactly so.
-        """
-        cdef Py_ssize_t row, column, slot, stride
-        cdef list states
-        for row in range(table.shape[0]):
-            stride = table.shape[0]
-            for slot in range(len(labels)):
-                states = labels[slot]
-                stride //= len(states)
-                if not self.take_text("," if slot else "\n"):
-                    return False
-                if not self.take_text(states[row // stride % len(states)]):
-                    return False
-            if labels and not self.take_text("->"):
-                return False
-            for column in range(table.shape[1]):
-                if not (self.take_text("," if column else "[") and self.take_plain_number(&table[row, column])):
-                    return False
-            if not self.take_text("]"):
-                return False
-        return True
 
     def unquote(self, str token):
         """What a string token stands for."""

@@ -1,5 +1,6 @@
 """A syntax error in words that a person can act on, in place of the parser's list of tokens."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ from dslbn.errors import Diagnostic, did_you_mean
 from dslbn.ir.spelling import RESERVED
 from dslbn.syntax.tokens import CLAUSES, OPERAND_ENDS, STATEMENTS, Token
 
+_ROW = re.compile(r"[^\n#()\[\]]*->")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _STRAY_HINTS = {
     "'‘’“”„": 'a string goes in straight double quotes: "like this"',
@@ -53,7 +55,9 @@ def advise(token: Token, previous: Token | None, accepted: set[str], opened: Seq
         return _stray(token)
     bracket = opened[-1] if opened else None
     new_line = previous is not None and "\n" in text[previous.span.end : span.start]
-    if bracket and (not value or (new_line and value in STATEMENTS) or _ends_early(token, previous, bracket)):
+    row = bracket and bracket.type != "OPEN" and _ROW.match(text, span.start)
+    begins = new_line and (value in STATEMENTS or row)
+    if bracket and (not value or begins or _ends_early(token, previous, bracket)):
         closer = _CLOSERS[bracket.value]
         return Diagnostic(
             f"this `{bracket.value}` is never closed", bracket.span, f"add the missing `{closer}`"
@@ -74,7 +78,7 @@ def _ends_early(token: Token, previous: Token | None, bracket: Token) -> bool:
     """Whether a statement or row has begun inside the bracket."""
     if bracket.type == "OPEN":
         return previous is not None and previous.value in STATEMENTS and token.type == "NAME"
-    return token.type in ("_ARROW", "PLAIN_ROWS", "EXPECT", "USING") or (
+    return token.type in ("_ARROW", "EXPECT", "USING") or (
         previous is not None and previous.value in STATEMENTS and previous.span.column == 1
     )
 

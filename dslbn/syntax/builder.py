@@ -33,7 +33,10 @@ class Builder:
     def _sequence(self, parts: Parts) -> tuple[Any, ...]:
         return tuple(parts)
 
-    file = members = items = enclosed = clauses = _sequence
+    members = items = enclosed = clauses = _sequence
+
+    def file(self, parts: Parts) -> tuple[tree.Statement, ...]:
+        return tuple([one for part in parts for one in getattr(part, "plain", [part])])
 
     def findings(self, parts: Parts) -> tree.Evidence:
         return tree.Evidence(parts[0], _across(parts[0][0], parts[0][-1]))
@@ -47,6 +50,8 @@ class Builder:
     def node(self, parts: Parts) -> tree.Node:
         replace, _, name, kind, parents, body = parts
         return tree.Node(name, kind, parents or (), body, replace is not None, name.span)
+
+    plain_row = value
 
     def let(self, parts: Parts) -> tree.Let:
         replace, _, name, _, value = parts
@@ -85,7 +90,7 @@ class Builder:
         return tree.Formula(parts[1], parts[0].value == "=", parts[1].span)
 
     def rows(self, parts: Parts) -> tree.Rows:
-        rows = [tree.PlainRows(part.span) if isinstance(part, Token) else part for part in parts[1:-1]]
+        rows: Parts = [getattr(part, "plain", part) for part in parts[1:-1]]
         return tree.Rows(tuple(rows), _across(parts[0], parts[-1]))
 
     def row(self, parts: Parts) -> tree.Row:

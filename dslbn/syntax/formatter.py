@@ -10,13 +10,13 @@ from itertools import groupby
 
 from dslbn.errors import display_width
 from dslbn.files import source_of
-from dslbn.syntax import plain, tree
 from dslbn.syntax.parser import lex, parse_file
 from dslbn.syntax.tokens import OPERAND_ENDS, Layout, Token
 
 _INDENT = "  "
 _WIDEST_PATTERNS = 60  # a longer row does not push the other arrows out of sight
 _WIDEST_COMMENTED = 100
+_ITEM = re.compile(r'"[^"]*"|[^\s,]+')
 _OPENERS = ("LPAR", "LSQB", "LBRACE", "OPEN")
 _CLOSERS = ("RPAR", "RSQB", "RBRACE", "CLOSE")
 _TIGHT_AFTER = ("LPAR", "LSQB", "LBRACE", "DOTS")
@@ -38,7 +38,7 @@ def formatted(name: str, text: str) -> str:
     """The text laid out, with its byte-order mark and its kind of line end. A syntax error is raised."""
     source = source_of(name, text)
     parse_file(source)
-    tokens = list(lex(Layout(source, statements=True)))
+    tokens = list(lex(Layout(source, statements=True, plain_to=len(source.text))))
     lines = _Lines(source.text, _tall_blocks(tokens)).of(tokens)
     _align_rows(lines)
     ending = re.search(r"\r\n?|\n|$", text)
@@ -49,7 +49,7 @@ def formatted(name: str, text: str) -> str:
 def _tall_blocks(tokens: Sequence[Token]) -> set[int]:
     """Where the blocks start that take more than one line."""
     tall, starts = set(), []
-    for kind, _, span in tokens:
+    for kind, _, span, _ in tokens:
         if kind == "OPEN":
             starts.append(span.start)
         elif kind == "CLOSE" and span.source.text.find("\n", start := starts.pop(), span.start) >= 0:
@@ -69,7 +69,7 @@ class _Lines:
     def of(self, tokens: Sequence[Token]) -> list[_Line]:
         previous, end, unary, separated = "_END", 0, False, False
         for token in tokens:
-            kind, value, span = token
+            kind, value, span, _ = token
             if kind == "_END":
                 separated = True
                 continue
@@ -105,13 +105,14 @@ class _Lines:
         self.lines.append(_Line(depth - (before in _CLOSERS)))
 
     def _write(self, token: Token) -> None:
-        kind, value, span = token
+        kind, value, span, _ = token
         line = self.lines[-1]
         if kind == "PLAIN_ROWS":
             block = self.opened[-1][0].span.start
+            rows = (row.rpartition("->") for row in span.text.split("\n"))
             self.lines[-1:] = [
-                _Line(line.depth, f"-> [{_listed(numbers)}]", "", _listed(states), block)
-                for states, numbers in zip(*plain.split(tree.PlainRows(span)))
+                _Line(line.depth, f"-> [{_listed(numbers.strip()[1:-1])}]", "", _listed(states), block)
+                for states, _, numbers in rows
             ]
         elif kind == "_ARROW" and self._in_tall() and line.depth == len(self.opened):
             line.patterns, line.code, line.block = line.code.rstrip(), value, self.opened[-1][0].span.start
@@ -130,7 +131,7 @@ def _spaced(left: str, right: str, after_unary: bool) -> bool:
 
 
 def _listed(items: str) -> str:
-    return ", ".join(map(str.strip, items.split(",")))
+    return ", ".join(_ITEM.findall(items) if '"' in items else map(str.strip, items.split(",")))
 
 
 def _align_rows(lines: Sequence[_Line]) -> None:

@@ -28,19 +28,22 @@ def lark() -> Lark:
         files("dslbn.grammar").joinpath("bn.lark").read_text(encoding="utf-8"),
         parser="lalr",
         lexer="basic",
-        start=["file", "findings", "question", "value", "unparsed"],
+        start=["file", "findings", "question", "value", "plain_row", "unparsed"],
         transformer=Builder(),
         cache=str(cache_folder() / "parser"),
     )
 
 
-def parse_file(source: Source) -> tuple[tree.Statement, ...]:
-    """The statements. After a syntax error, the search for more goes on at the next unindented one."""
+def parse_file(source: Source, bulk: bool = True) -> tuple[tree.Statement, ...]:
+    """The statements. After a syntax error, the search for more goes on at the next unindented one.
+
+    Without `bulk`, plain tables go through the parser like all else.
+    """
     found: list[Diagnostic] = []
     start = 0
     while len(found) < _MOST_ERRORS:
         try:
-            statements = _parse(source, "file", start)
+            statements = _parse(Layout(source, True, len(source.text) if bulk else 0, bulk), "file", start)
         except Error as error:
             span = error.diagnostics[0].span
             assert span is not None
@@ -56,32 +59,43 @@ def parse_file(source: Source) -> tuple[tree.Statement, ...]:
 
 
 def parse_evidence(source: Source) -> tree.Evidence:
-    return cast("tree.Evidence", _parse(source, "findings"))
+    return cast("tree.Evidence", _parse(Layout(source, False), "findings"))
 
 
 def parse_query(source: Source) -> tree.Query:
     """A query, with or without the word `query` before it."""
     keyword = re.match(r"\s*query\s+(?=[\w`])", source.text)
-    return cast("tree.Query", _parse(source, "question", keyword.end() if keyword else 0))
+    return cast("tree.Query", _parse(Layout(source, False), "question", keyword.end() if keyword else 0))
 
 
 def parse_value(source: Source) -> tree.Expr:
-    return cast("tree.Expr", _parse(source, "value"))
+    return cast("tree.Expr", _parse(Layout(source, False), "value"))
+
+
+def parse_row(run: tree.PlainRows) -> tree.Row:
+    """A single plain row, with the place of each of its parts."""
+    source, start, end = run.span
+    found = _parse(Layout(source, False), "plain_row" if run.labels else "value", start, end)
+    return cast("tree.Row", found) if run.labels else tree.Row((), found, run.span)
 
 
 def lex(layout: Layout, start: int = 0, end: int | None = None) -> Iterator[Token]:
     """The tokens of a stretch of the layout's text, which need not parse."""
-    text = layout.source.text
-    parser: Any = lark().parse_interactive(TextSlice(text, start, len(text) if end is None else end), "file")
-    return layout.tokens(parser.lexer_thread.lex(None))
+    return layout.tokens(_parser(layout.source, "file", start, end).lexer_thread)
 
 
-def _parse(source: Source, rule: str, start: int = 0) -> Any:
-    parser: Any = lark().parse_interactive(TextSlice(source.text, start, len(source.text)), rule)
+def _parser(source: Source, rule: str, start: int, end: int | None) -> Any:
+    text = TextSlice(source.text, 0, len(source.text) if end is None else end)
+    parser: Any = lark().parse_interactive(text, rule)
+    parser.lexer_thread.state.line_ctr.char_pos = start  # from a slice's start, Lark would count all lines
+    return parser
+
+
+def _parse(layout: Layout, rule: str, start: int = 0, end: int | None = None) -> Any:
+    parser = _parser(layout.source, rule, start, end)
     feed = parser.parser_state.feed_token
-    layout = Layout(source, statements=rule == "file")
     previous = result = None
-    for token in layout.tokens(parser.lexer_thread.lex(None)):
+    for token in layout.tokens(parser.lexer_thread):
         try:
             result = feed(token, token.type == "$END")
         except UnexpectedToken as error:

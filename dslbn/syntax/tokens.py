@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from dslbn import limits
 from dslbn.errors import Error, Source, Span
 from dslbn.ir.spelling import RESERVED
+from dslbn.syntax import plain, tree
 
 STATEMENTS = (
     "node", "let", "table", "factor", "for", "import", "fit", "replace", "scenario", "evidence", "query",
@@ -25,22 +26,35 @@ class Token(NamedTuple):
     type: str
     value: str
     span: Span
+    plain: tree.PlainRows | list[tree.Node] | None = None  # then `value` is only the first word
 
 
 class Layout:
-    """Follows the nesting of one text. `opened` holds the brackets and blocks that are not closed yet."""
+    """Follows the nesting of one text. `opened` holds the brackets and blocks that are not closed yet.
 
-    def __init__(self, source: Source, statements: bool) -> None:
+    Before the offset `plain_to`, each run of plain rows is one token; with `whole_nodes`, so is each run of
+    plain nodes outside blocks.
+    """
+
+    def __init__(
+        self, source: Source, statements: bool, plain_to: int = 0, whole_nodes: bool = False
+    ) -> None:
         self.source = source
         self.opened: list[Token] = []
         self._holds_statements = [statements]  # for the text and each open block: statements, or rows?
+        self._plain = plain.Reader(source, plain_to)
+        self._whole_nodes = whole_nodes
 
-    def tokens(self, lexemes: Iterable[Any]) -> Iterator[Token]:
+    def tokens(self, lexer: Any) -> Iterator[Token]:
         source, opened, holds_statements = self.source, self.opened, self._holds_statements
-        previous, keyword = "_END", ""
-        for lexeme in lexemes:
-            kind, value = lexeme.type, lexeme.value
+        previous, keyword, value = "_END", "", ""
+        for lexeme in lexer.lex(None):
+            starts_line, kind, value = value == "\n", lexeme.type, lexeme.value
             span = Span(source, lexeme.start_pos, lexeme.end_pos)
+            if previous in _STARTS and (token := self._plain_token(value, span.start, starts_line)):
+                yield token
+                previous, lexer.state.line_ctr.char_pos = token.type, token.span.end
+                continue
             if kind == "NAME":
                 starts = previous == "REPLACE" or (previous in _STARTS and holds_statements[-1])
                 if value in _RESERVED:
@@ -51,11 +65,8 @@ class Layout:
                     kind = value.upper()
                 elif value[0] != "`" and not value.isidentifier():
                     bad = next(i for i in range(len(value)) if not value[: i + 1].isidentifier())
-                    kind, value, span = (
-                        "STRAY",
-                        value[bad],
-                        Span(source, span.start + bad, span.start + bad + 1),
-                    )
+                    kind, value = "STRAY", value[bad]
+                    span = Span(source, span.start + bad, span.start + bad + 1)
             elif kind == "NEWLINE":
                 if value == "\n" and opened and opened[-1].type != "OPEN":
                     continue
@@ -78,10 +89,23 @@ class Layout:
             elif kind in ("RPAR", "RSQB", "RBRACE", "CLOSE") and opened:
                 opened.pop()
             previous = kind
-        end = Span(source, len(source.text.rstrip()), len(source.text.rstrip()))
+        last = lexer.state.text.end
+        while last and source.text[last - 1].isspace():
+            last -= 1
+        end = Span(source, last, last)
         if previous not in _STARTS:
             yield Token("_END", "", end)
         yield Token("$END", "", end)
+
+    def _plain_token(self, word: str, start: int, starts_line: bool) -> Token | None:
+        """The plain node or rows that begin with the first word of a statement or a row."""
+        if not self.opened:
+            if word == "node" and self._whole_nodes and (found := list(self._plain.nodes(start))):
+                span = Span(self.source, start, found[-1][1])
+                return Token("PLAIN_NODES", word, span, [node for node, _ in found])
+        elif starts_line and not self._holds_statements[-1] and (run := self._plain.rows(start)):
+            return Token("PLAIN_ROWS", word, run.span, run)
+        return None
 
 
 def unquoted(token: Token) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
 from dslbn.errors import Span
+from dslbn.ir import Floats, Ints
 
 
 class Literal(NamedTuple):
@@ -125,8 +126,21 @@ class Row(NamedTuple):
 
 
 class PlainRows(NamedTuple):
-    """Lines of single states and lists of numbers, left as text."""
+    """Lines of single states and lists of numbers. Row r has the state `labels[c][codes[r, c]]` in column c.
 
+    With no columns, it is the list after a `~`.
+    """
+
+    labels: list[list[str]]
+    codes: Ints
+    numbers: Floats
+    span: Span
+
+
+class States(NamedTuple):
+    """The set that is the type of a plain node."""
+
+    labels: tuple[str, ...]
     span: Span
 
 
@@ -137,7 +151,7 @@ class Rows(NamedTuple):
 
 class Node(NamedTuple):
     name: Expr
-    type: Expr | None
+    type: Expr | States | None
     parents: tuple[Expr, ...]
     body: Formula | Rows | None
     replaces: bool

@@ -8,9 +8,7 @@ from click.testing import CliRunner
 
 import dslbn
 from dslbn.cli import cli
-from dslbn.errors import Source
 from dslbn.formats.bn import to_text
-from dslbn.formats.bn_plain import read_plain
 from dslbn.testing.random_networks import random_network
 
 # Each is as the writer would put it, so reading and writing must change nothing.
@@ -94,32 +92,6 @@ def test_random_rules_keep_their_tables(seed, assert_same, monkeypatch):
     monkeypatch.setattr("dslbn.compile.terms.OUTCOME_TOLERANCE", 0.0)  # the random rules compare exactly
     network = random_network(seed, gates=True)
     assert_same(dslbn.parse(to_text(network)).network, network, tolerance=1e-9)
-
-
-def test_the_short_cut_for_plain_tables_agrees_with_the_compiler(assert_same):
-    """On slightly damaged files too, where it must take only what the compiler takes."""
-    rng = np.random.default_rng(0)
-    text = (
-        TIDY["tables"]
-        + """# A comment
-node X[1]: {-1, 2.50, 1e3} | `Blood pressure`, Y {
-  1, "a b" -> [0.5, 0.25, 0.25]
-  2, "a b" -> [0, 1.0, 0]
-  3, "a b" -> [2.5e-1, 0.75, 0]
-}
-node Y: {"a b"} ~ [1]
-"""
-    )
-    patches = [*' \n\t,."`{}[]-+01e_#;|\\', "", "", "if", "e-999", "e999", "\xa0", "\x85"]
-    taken = 0
-    for at in [None, *rng.integers(len(text), size=3000)]:
-        damaged = text if at is None else text[:at] + rng.choice(patches) + text[at + rng.integers(3) :]
-        network = read_plain(Source("", damaged))
-        assert network or at is not None
-        if network:
-            taken += 1
-            assert_same(network, dslbn.parse(damaged).network)
-    assert taken > 50
 
 
 def test_notes_become_comments(samples):

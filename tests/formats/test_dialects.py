@@ -153,7 +153,8 @@ def test_uai_from_pgmpy_has_the_first_variable_fastest(load, table):
 
 
 AGRUM_BAYES = (
-    "BAYES\n3\n2 3 2 \n3\n1 0   # {}\n1 1   # {}\n3 0 1 2   # {}\n\n\n2\n  0.5 0.5 \n\n3\n  0.2 0.3 0.5 \n\n12\n"
+    "BAYES\n3\n2 3 2 \n3\n1 0   # {}\n1 1   # {}\n3 0 1 2   # {}\n"
+    + "\n\n2\n  0.5 0.5 \n\n3\n  0.2 0.3 0.5 \n\n12\n"
     + "".join(f"  0.{k} 0.{10 - k} \n" for k in range(1, 7))
 )
 

@@ -2,10 +2,13 @@
 
 import io
 import json
-import re
 from contextlib import suppress
+from functools import partial
 from unittest.mock import patch
 
+import numpy as np
+
+from dslbn.compile.program import compile_model
 from dslbn.editor import lookup
 from dslbn.editor.colours import coloured
 from dslbn.editor.completion import choices
@@ -13,7 +16,7 @@ from dslbn.editor.cursor import Cursor
 from dslbn.editor.outline import Document
 from dslbn.errors import Error, Span
 from dslbn.files import source_of
-from dslbn.ir import Options
+from dslbn.ir import Options, Table
 from dslbn.ir.queries import Additions
 from dslbn.programs import read_program
 from dslbn.query.answering import check_queries, outcomes
@@ -75,9 +78,29 @@ def _content(text):
 
     text = source_of("", text).text
     comments = [text[start:end].rstrip() for start, end, kind in coloured(text) if kind == "comment"]
-    return bare(
-        parse_file(source_of("", re.sub("\n", " #\n", text)))
-    ), comments  # a comment makes no row plain
+    return bare(parse_file(source_of("", text), bulk=False)), comments
+
+
+def same_without_short_cuts(text):
+    """Reading plain tables in bulk changes neither the network nor the errors. Tell if there is a network."""
+    found = _compiled(text)
+    with patch("dslbn.syntax.parser.parse_file", partial(parse_file, bulk=False)):
+        expected = _compiled(text)
+    if isinstance(found, str) or isinstance(expected, str):
+        assert found == expected
+        return False
+    assert [node[:3] + node[4:] for node in found] == [node[:3] + node[4:] for node in expected]
+    for one, other in zip(found, expected):
+        if isinstance(other.local, Table):
+            np.testing.assert_allclose(one.local.probabilities, other.local.probabilities, rtol=1e-12)
+    return True
+
+
+def _compiled(text):
+    try:
+        return compile_model(source_of("", text), {})[0].network.nodes
+    except Error as error:
+        return str(error)
 
 
 def assists(path, text, offset):

@@ -1,24 +1,16 @@
 """Any text gives answers or a `dslbn.Error`. For a longer search, see fuzz.py."""
 
 import math
-from importlib.util import module_from_spec, spec_from_file_location
-from pathlib import Path
 from random import Random
 
+import checks
+import plausible
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import dslbn
 
-
-def sibling(name):
-    spec = spec_from_file_location(name, Path(__file__).with_name(f"{name}.py"))
-    spec.loader.exec_module(module := module_from_spec(spec))
-    return module
-
-
-checks, plausible = sibling("checks"), sibling("plausible")
 seeded = settings(
     max_examples=80, derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
