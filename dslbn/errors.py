@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 
 class Source(NamedTuple):
@@ -77,6 +77,14 @@ class Error(Exception):
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.diagnostics))
+
+
+class OutOfRange(Error):
+    """Some of an array of values cannot be right: those `where` a mask, which broadcasts, is true."""
+
+    def __init__(self, message: str, where: Any = True, hint: str | None = None) -> None:
+        super().__init__(message, hint=hint)
+        self.where = where
 
 
 class Refusal(Error):

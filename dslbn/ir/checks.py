@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from dslbn import limits
-from dslbn.errors import Diagnostic, Error, Span
+from dslbn.errors import Diagnostic, Error, OutOfRange, Span
 from dslbn.ir.arrays import Floats
 from dslbn.ir.local import FAMILIES
 from dslbn.ir.network import Network
@@ -41,7 +41,7 @@ def check_arguments(family: str, args: Sequence[Floats | None]) -> None:
         if wrong.any():
             value = np.broadcast_to(values, wrong.shape)[wrong].flat[0]
             shown = "undefined" if np.isnan(value) else f"{value:.10g}"
-            raise Error(f"`{name}` of `{family}` must be {rule}, but is {shown}")
+            raise OutOfRange(f"`{name}` of `{family}` must be {rule}, but is {shown}", wrong)
 
 
 def _faults(network: Network) -> Iterator[Diagnostic]:

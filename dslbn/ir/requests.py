@@ -55,6 +55,7 @@ class Options(NamedTuple):
     top: how many assignments `map` lists.
     progress: to be called now and then during long work, with the fraction done.
     other: options of this backend's own, from `with`.
+    means_only: whether the sds of real nodes will go unread, so that they need not exist.
     """
 
     memory: int
@@ -66,6 +67,7 @@ class Options(NamedTuple):
     top: int = 1
     progress: Callable[[float], None] | None = None
     other: Mapping[str, Any] = _EMPTY
+    means_only: bool = False
 
 
 class Request(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dslbn import limits
-from dslbn.errors import Error
+from dslbn.errors import OutOfRange
 from dslbn.ir.arrays import Floats, Ints, frozen
 from dslbn.ir.expr import Expr, Inputs, evaluate
 from dslbn.ir.local import (
@@ -122,25 +122,26 @@ def _entries(how: Callable[[Expr, Any], Floats], local: Categorical, inputs: Inp
 def normalised(entries: Floats, scale: str = "probabilities") -> Floats:
     """Rows, on the last axis, checked and rescaled to sum to 1. `scale` is as in `Categorical`."""
     if not np.isfinite(entries).all():
-        raise Error("a probability is undefined or infinite")
+        raise OutOfRange("a probability is undefined or infinite", ~np.isfinite(entries).all(axis=-1))
     if scale == "logits":
         entries = np.exp(entries - entries.max(axis=-1, keepdims=True))
     if (entries < 0).any():
         wrong = entries < -RESIDUE * entries.max(axis=-1, keepdims=True)
         if wrong.any():
-            raise Error(f"a probability cannot be negative, but one is {entries[wrong][0]:.10g}")
+            message = f"a probability cannot be negative, but one is {entries[wrong][0]:.10g}"
+            raise OutOfRange(message, wrong.any(axis=-1))
         entries = np.maximum(entries, 0)
     if scale == "weights":
         largest = entries.max(axis=-1, keepdims=True)
         if not largest.all():
-            raise Error("all the weights are 0")
+            raise OutOfRange("all the weights are 0", largest[..., 0] == 0)
         entries = entries / largest
     with np.errstate(over="ignore"):
         sums = entries.sum(axis=-1, keepdims=True)
     wrong = abs(sums - 1) > ROW_TOLERANCE * (1 + 1e-9)
     if scale == "probabilities" and wrong.any():
         hint = "for counts or rounded figures, write normalize([...])"
-        raise Error(f"the probabilities sum to {sums[wrong][0]:.10g}, not 1", hint=hint)
+        raise OutOfRange(f"the probabilities sum to {sums[wrong][0]:.10g}, not 1", wrong[..., 0], hint)
     return np.asarray(entries / sums)
 
 
@@ -153,9 +154,8 @@ def outcome_states(values: Floats, outcomes: Sequence[float]) -> Ints:
     wrong = ~(abs(ranked[nearest] - values) <= OUTCOME_TOLERANCE * scale[nearest])
     if wrong.any():
         value = np.asarray(values)[wrong].flat[0]
-        raise Error(
-            "the result is undefined" if np.isnan(value) else f"the result {value:.10g} is not a state"
-        )
+        message = "the result is undefined" if np.isnan(value) else f"the result {value:.10g} is not a state"
+        raise OutOfRange(message, wrong)
     return np.asarray(order[nearest])
 
 

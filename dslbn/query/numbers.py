@@ -34,7 +34,8 @@ def number(question: Question, case: Case) -> Number:
     if kind == "quantile":
         (value, errors), origin = case.ask("quantile", about, question.level)
     else:
-        answer, origin = case.ask("marginals", about)
+        options = case.options._replace(means_only=kind == "mean")
+        answer, origin = case._replace(options=options).ask("marginals", about)
         value, errors = (answer.means if kind == "mean" else answer.sds)[0], answer.uncertainty
     return Number(origin, kind, value, errors and (errors.sds if kind == "sd" else errors.means)[0], errors)
 
