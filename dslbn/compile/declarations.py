@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import count
 from typing import NamedTuple
 
 from dslbn import limits
 from dslbn.compile.expressions import indexed_names, rounds, value
 from dslbn.compile.loader import Content, Loader, beside_file
 from dslbn.compile.problems import Problems
-from dslbn.compile.scope import Binding, Namespace, Scope, Tally
+from dslbn.compile.scope import Binding, Namespace, Rounds, Scope, Tally
+from dslbn.compile.sweeps import Sweep
 from dslbn.compile.values import Value, Word, from_python, is_collection
 from dslbn.errors import Error, Source, Span, did_you_mean, listing
 from dslbn.ir import Network, Notes
@@ -56,12 +58,11 @@ def with_block_lets(statements: Statements, scope: Scope) -> Scope:
     return inner
 
 
-def loop_scopes(loop: tree.Loop, scope: Scope) -> Iterator[Scope]:
-    """The scope of each round."""
-    scopes = rounds(loop.variable, loop.over, scope)
+def loop_scopes(loop: tree.Loop, scopes: Rounds) -> Iterator[Scope]:
+    """The scope of each round, with the loop's own lets."""
     if any(isinstance(statement, tree.Let | tree.Table) for statement in loop.body):
         return (with_block_lets(loop.body, inner) for inner in scopes)
-    return scopes
+    return iter(scopes)
 
 
 def _twice(name: str, span: Span | None, kind: str, first: Span | None = None) -> Error:
@@ -77,6 +78,7 @@ class Declarations:
         self.scope = Scope(self.space, Tally(), {})
         self.names: list[str] = []
         self.nodes: list[Declared | Imported] = []
+        self.sweeps: list[tuple[Sweep, tree.Node, range]] = []  # with the positions of the statement's nodes
         self.factors: list[tuple[tree.Factor, Scope] | Imported] = []
         self.fits: list[list[tuple[tree.Fit, Scope]]] = []  # for the file, and for each scenario
         self.notes = Notes()
@@ -185,10 +187,27 @@ class Declarations:
                         self._declare(content, self.scope)
 
     def _loop(self, loop: tree.Loop, scope: Scope) -> None:
-        declares = sum(isinstance(statement, tree.Node) for statement in loop.body)
-        for inner in loop_scopes(loop, scope):
-            limits.NODES.check(inner.repeats * declares, loop.over.span)
-            self._declare(loop.body, inner)
+        nodes = [statement for statement in loop.body if isinstance(statement, tree.Node)]
+        scopes = rounds(loop.variable, loop.over, scope)
+        limits.NODES.check(scopes.outer.repeats * len(nodes), loop.over.span)
+        if not ((sweep := Sweep.of(loop, scopes)) and self._swept(sweep, nodes)):
+            for inner in loop_scopes(loop, scopes):
+                self._declare(loop.body, inner)
+
+    def _swept(self, sweep: Sweep, nodes: list[tree.Node]) -> bool:
+        """Declare the nodes of all rounds, unless a name is irregular or taken."""
+        first, names = len(self.nodes), sweep.declared(nodes) or []
+        added = dict(zip(names, count(first)))
+        taken = self.space.positions.keys(), self.space.lets.keys()
+        if not names or len(added) < len(names) or not all(map(added.keys().isdisjoint, taken)):
+            return False
+        limits.NODES.check(first + len(names))
+        self.space.positions.update(added)
+        self.names += names
+        self.nodes += [Declared(statement, inner) for inner in sweep.rounds for statement in nodes]
+        places = range(first, len(self.nodes))
+        self.sweeps += [(sweep, statement, places[k :: len(nodes)]) for k, statement in enumerate(nodes)]
+        return True
 
     def _node(self, statement: tree.Node, scope: Scope) -> None:
         for name in self._declared_names(statement.name, scope):

@@ -84,11 +84,11 @@ def from_mapping(evidence: Mapping[str, object], scope: Scope) -> Iterator[Findi
             mask = np.isin(np.arange(len(node.domain.states)), chosen)
             yield Finding("weights", node.position, text=text, weights=np.where(mask, 0.0, -np.inf))
         elif is_collection(found) and node.domain.kind == "count":
-            counts = sorted({_point(node, item, scope) for item in elements(found)})
+            counts = sorted({point(node, item, scope) for item in elements(found)})
             text = f"{spell_name(node.name)} in {{{', '.join(map(spell_number, counts))}}}"
             yield Finding("intervals", node.position, text=text, intervals=tuple(zip(counts, counts)))
         elif found is not None:
-            yield Finding("point", node.position, _point(node, found, scope))
+            yield Finding("point", node.position, point(node, found, scope))
 
 
 def refuse_points(expr: Expr, scope: Scope, message: str) -> None:
@@ -121,12 +121,12 @@ def _plain(item: tree.Expr, scope: Scope) -> list[Finding] | None:
     if isinstance(found, NodeRef | Term) or is_collection(found) or node.stepped:
         return None
     try:
-        return [Finding("point", node.position, _point(node, found, scope), item.span)]
+        return [Finding("point", node.position, point(node, found, scope), item.span)]
     except Error as error:
         raise error.at(item.right.span) from None
 
 
-def _point(node: NodeRef, found: object, scope: Scope) -> float:
+def point(node: NodeRef, found: object, scope: Scope) -> float:
     if node.domain.discrete:
         return state_of_node(node, found, scope)
     if not isinstance(found, float | Word):
@@ -153,7 +153,7 @@ def _interventions(call: tree.Call, scope: Scope) -> Iterator[Finding]:
                 )
             try:
                 if not is_blank(node.domain, found):
-                    yield Finding("do", node.position, _point(node, found, inner), part.span)
+                    yield Finding("do", node.position, point(node, found, inner), part.span)
             except Error as error:
                 raise error.at(part.right.span) from None
 

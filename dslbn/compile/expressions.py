@@ -9,7 +9,7 @@ from typing import Any
 
 from dslbn import limits
 from dslbn.compile import terms
-from dslbn.compile.scope import Binding, Scope, SharedRows
+from dslbn.compile.scope import Binding, Rounds, Scope, SharedRows
 from dslbn.compile.terms import Number, operate
 from dslbn.compile.values import (
     Blank,
@@ -150,7 +150,7 @@ def expand(items: Iterable[tree.Expr], scope: Scope) -> Iterator[tuple[tree.Expr
             yield from expand((item.item,), inner)
 
 
-def rounds(variable: tree.Name, over: tree.Expr, scope: Scope) -> Iterator[Scope]:
+def rounds(variable: tree.Name, over: tree.Expr, scope: Scope) -> Rounds:
     """A scope for each round of a loop or a comprehension."""
     reads = scope.tally.local_reads
     items = value(over, scope)
@@ -183,13 +183,13 @@ def indexed_names(stem: str, items: tuple[tree.Expr, ...], scope: Scope) -> str 
     if not indices:
         raise Error("an index is missing")
     if not any(map(is_collection, indices)):
-        return f"{stem}[{','.join(map(_index_label, indices))}]"
+        return f"{stem}[{','.join(map(index_label, indices))}]"
     axes = [elements(index) if is_collection(index) else [index] for index in indices]
     limits.NODES.check(prod(map(len, axes)))
-    return [f"{stem}[{','.join(cell)}]" for cell in product(*(map(_index_label, axis) for axis in axes))]
+    return [f"{stem}[{','.join(cell)}]" for cell in product(*(map(index_label, axis) for axis in axes))]
 
 
-def _index_label(index: Value) -> str:
+def index_label(index: Value) -> str:
     return str(whole(index, "an index")) if isinstance(index, float) else label_of(index)
 
 

@@ -10,6 +10,7 @@ from dslbn.compile.expressions import bound_value
 from dslbn.compile.fits import Fits
 from dslbn.compile.problems import Problems
 from dslbn.compile.scope import AlreadyReported
+from dslbn.compile.sweeps import Sweep
 from dslbn.compile.values import NodeRef
 from dslbn.errors import Error
 from dslbn.ir import BOOL, Domain, Factor, Flat, Network, Node, Notes
@@ -51,9 +52,8 @@ class NetworkBuilder:
                 declaration.statement, declaration.scope, self._type, position, declaration
             ):
                 self._untypable.add(position)
-        nodes = tuple(
-            [self._node(position, declaration) for position, declaration in enumerate(declarations.nodes)]
-        )
+        copies = dict(one for swept in declarations.sweeps for one in self._copies(*swept))
+        nodes = tuple([copies.get(position) or self._node(position) for position in range(len(self.names))])
         factors = tuple(one for declaration in declarations.factors for one in self._factors(declaration))
         for binding in space.lets.values():
             problems.attempt(binding.statement, declarations.scope, bound_value, binding)
@@ -146,7 +146,22 @@ class NetworkBuilder:
             self.space.inferred.add(position)
         return True
 
-    def _node(self, position: int, declaration: Declared | Imported) -> Node:
+    def _copies(self, sweep: Sweep, statement: tree.Node, places: range) -> list[tuple[int, Node]]:
+        """The nodes of a loop that need no compiling of their own."""
+
+        def compiled(number: int) -> Node:
+            return self._compiled(
+                places[number], Declared(statement, sweep.rounds.scope(sweep.rounds.items[number]))
+            )
+
+        return [
+            (place, Node(self.names[place], domain, parents, local, statement.span))
+            for place, domain, parents, local in sweep.copies(statement, places, compiled) or ()
+            if not self._declared(place).replaced
+        ]
+
+    def _node(self, position: int) -> Node:
+        declaration = self.declarations.nodes[position]
         if isinstance(declaration, Imported):
             return self._imported(position, declaration)
         statement, scope, _ = declaration

@@ -8,12 +8,14 @@ from pathlib import Path
 from dslbn import formats, limits
 from dslbn.compile.declarations import Declarations, Statements, changes_model, loop_scopes, with_block_lets
 from dslbn.compile.evidence import findings
+from dslbn.compile.expressions import rounds
 from dslbn.compile.fits import FitRequest, Fits
 from dslbn.compile.loader import Loader
 from dslbn.compile.networks import NetworkBuilder
 from dslbn.compile.problems import Problems
 from dslbn.compile.queries import compile_query
 from dslbn.compile.scope import Namespace, Scope, Tally
+from dslbn.compile.sweeps import Sweep
 from dslbn.errors import Diagnostic, Error, Source
 from dslbn.ir import Network
 from dslbn.ir.queries import (
@@ -155,9 +157,15 @@ class Compiler:
     def _loop(self, loop: tree.Loop, scope: Scope, context: _Context, asking: bool) -> None:
         before = len(context.history)
         asks = sum(isinstance(statement, tree.Query | tree.Scenario) for statement in loop.body)
-        for inner in loop_scopes(loop, scope):
-            limits.QUERIES.check(max(inner.repeats * asks, len(self._queries)), loop.over.span)
-            self._run(loop.body, inner, context, asking)
+        scopes = rounds(loop.variable, loop.over, scope)
+        evidence = [statement for statement in loop.body if isinstance(statement, tree.Evidence)]
+        if (sweep := Sweep.of(loop, scopes)) and (found := sweep.findings(evidence)):
+            context.recent += found
+            self._unused |= {id(statement): statement for statement in evidence if asking}
+        else:
+            for inner in loop_scopes(loop, scopes):
+                limits.QUERIES.check(max(inner.repeats * asks, len(self._queries)), loop.over.span)
+                self._run(loop.body, inner, context, asking)
         context.history[before:] = [(loop, scope)]
 
     def _query(self, statement: tree.Query, scope: Scope, context: _Context) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -121,15 +121,13 @@ class Scope(NamedTuple):
         self.tally.named.append(position)
         return NodeRef(position, name, self.space.domain(position), position in self.space.inferred)
 
-    def iterate(self, variable: str, over: Value, varies: bool, span: Span) -> Iterator[Scope]:
+    def iterate(self, variable: str, over: Value, varies: bool, span: Span) -> Rounds:
         """A scope for each item. Unless `over` varies, nested loops are refused before their first round."""
         items = elements(over)
         repeats = len(items) * (1 if varies else self.repeats)
         self.tally.iterations += len(items)
         limits.ITERATIONS.check(max(repeats, self.tally.iterations), span)
-        space, tally, variables, loops, _, ask = self
-        loops = (*loops, variable)
-        return (Scope(space, tally, {**variables, variable: item}, loops, repeats, ask) for item in items)
+        return Rounds(self._replace(loops=(*self.loops, variable), repeats=repeats), variable, over, items)
 
     def iteration(self) -> str:
         """The loop variables' values, such as `t = 3, person = mum`."""
@@ -146,3 +144,23 @@ class Scope(NamedTuple):
         hint = f"there are `{family[0]}` to `{family[-1]}`" if len(family) > 1 else None
         hint = hint or did_you_mean(word.text, [*space.positions, *space.lets, *self.variables])
         return Error(f"there is no {wanted} `{word.text}`", word.span, hint)
+
+
+class Rounds:
+    """The scope of each round of a loop. `outer` is like them, but has no value for the variable."""
+
+    def __init__(self, outer: Scope, variable: str, over: Value, items: Sequence[Value]) -> None:
+        self.outer = outer
+        self.variable = variable
+        self.over = over
+        self.items = items
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __iter__(self) -> Iterator[Scope]:
+        return map(self.scope, self.items)
+
+    def scope(self, item: Value) -> Scope:
+        space, tally, variables, loops, repeats, ask = self.outer
+        return Scope(space, tally, {**variables, self.variable: item}, loops, repeats, ask)

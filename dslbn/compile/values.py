@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from dslbn import limits
@@ -173,6 +173,9 @@ class _Numbers(Sequence[float]):
 
     def __getitem__(self, position: Any) -> Any:
         return float(self.numbers[position])
+
+    def __iter__(self) -> Iterator[float]:
+        return map(float, self.numbers)
 
 
 def from_python(value: object) -> Value:

@@ -2,13 +2,13 @@
 
 import io
 import json
+import math
 from contextlib import suppress
 from functools import partial
 from unittest.mock import patch
 
 import numpy as np
 
-from dslbn.compile.program import compile_model
 from dslbn.editor import lookup
 from dslbn.editor.colours import coloured
 from dslbn.editor.completion import choices
@@ -16,8 +16,9 @@ from dslbn.editor.cursor import Cursor
 from dslbn.editor.outline import Document
 from dslbn.errors import Error, Span
 from dslbn.files import source_of
-from dslbn.ir import Options, Table
+from dslbn.ir import Options, Rows, Table
 from dslbn.ir.queries import Additions
+from dslbn.ir.tables import expand
 from dslbn.programs import read_program
 from dslbn.query.answering import check_queries, outcomes
 from dslbn.render.cells import Style
@@ -82,23 +83,31 @@ def _content(text):
 
 
 def same_without_short_cuts(text):
-    """Reading plain tables in bulk changes neither the network nor the errors. Tell if there is a network."""
+    """Taking plain tables and long loops in bulk changes no node, finding or error. Tell if it compiles."""
     found = _compiled(text)
-    with patch("dslbn.syntax.parser.parse_file", partial(parse_file, bulk=False)):
+    with (
+        patch("dslbn.syntax.parser.parse_file", partial(parse_file, bulk=False)),
+        patch("dslbn.compile.sweeps.LEAST_ROUNDS", math.inf),
+    ):
         expected = _compiled(text)
     if isinstance(found, str) or isinstance(expected, str):
         assert found == expected
         return False
-    assert [node[:3] + node[4:] for node in found] == [node[:3] + node[4:] for node in expected]
-    for one, other in zip(found, expected):
-        if isinstance(other.local, Table):
-            np.testing.assert_allclose(one.local.probabilities, other.local.probabilities, rtol=1e-12)
+    assert [one[:5] for one in found.evidence] == [one[:5] for one in expected.evidence]
+    assert found.warnings == expected.warnings
+    for one, other in zip(found.network.nodes, expected.network.nodes, strict=True):
+        assert one._replace(local=None) == other._replace(local=None)
+        if isinstance(one.local, Table):
+            table = expand(other.local, one.local.probabilities.shape)
+            np.testing.assert_allclose(one.local.probabilities, table, rtol=1e-12, atol=1e-300)
+        else:
+            assert isinstance(one.local, Rows) or repr(one.local) == repr(other.local)
     return True
 
 
 def _compiled(text):
     try:
-        return compile_model(source_of("", text), {})[0].network.nodes
+        return read_program(source_of("", text), Additions())
     except Error as error:
         return str(error)
 
