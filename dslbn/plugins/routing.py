@@ -84,7 +84,8 @@ class Router:
                             self._registry.report(f"{faulty.name} is passed over: {fault.message}")
                     if drops_findings:
                         self.ask("possible", request._replace(nodes=()), None)
-                    return answer, backend, None if backend.exact else self._why_not_exact(refusals)
+                    method = backend if backend in tier else tier[0]
+                    return answer, method, None if backend.exact else self._why_not_exact(refusals)
         if using not in (None, ANY_EXACT) and not tiers[0][0].exact and primitive != "possible":
             with suppress(Refusal):  # the sampler may have failed on evidence that is provably impossible
                 self.ask("possible", request._replace(nodes=()), ANY_EXACT)
@@ -120,11 +121,18 @@ class Router:
                 return self._whole
             return self._whole if len(ancestral()) == len(network.nodes) else self._part(ancestral())
 
-        yield [(backend, part_for(backend)) for backend in tier], False
+        yield [offer for backend in tier for offer in self._takers(tier, backend, part_for(backend))], False
         if self._posteriors_only and request.nodes and primitive not in ("batch", "counts"):
             needed = tuple(requisite(network, list(request.nodes), findings))
             if len(needed) < len(ancestral()) and set(request.nodes) <= set(needed):
-                yield [(backend, self._part(needed)) for backend in tier], True
+                yield [offer for b in tier for offer in self._takers(tier, b, self._part(needed))], True
+
+    def _takers(self, tier: list[Backend], backend: Backend, part: Part) -> list[tuple[Backend, Part]]:
+        """A Gaussian method leaves discrete nodes to the other exact ones, also if they are all it needs."""
+        only_discrete = part.network.discrete and not self.network.discrete
+        if only_discrete and len(tier) == 1 and backend.exact and not _suits(backend, real=False):
+            return [(b, part) for b in self._registry.tiers(ANY_EXACT)[0] if _suits(b, real=False)]
+        return [(backend, part)]
 
     def _why_not_exact(self, refusals: dict[tuple[Backend, Part], Refusal]) -> str | None:
         """The reason of the exact backend that came closest: one that takes networks of this kind."""

@@ -1,8 +1,11 @@
 """Regressions are recognised however they are spelled, and nothing else is."""
 
+import math
+
 import numpy as np
 import pytest
 
+import dslbn
 from dslbn.ir import BOOL, REAL, Certain, Const, Family, Flat, Lookup, Network, Node, Op, Rows, Value
 from dslbn.lower.linear import regression
 
@@ -61,3 +64,20 @@ def test_spellings_of_one_regression(local):
 )
 def test_what_is_no_regression(local):
     assert recognised(local) is None
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("P(A = true | B = true)", 0.27 / 0.41),
+        ("P(B = true | do(A = true), Wait > 1)", 0.9),
+        ("mean(A + B)", 0.71),
+        ("loglik(| likelihood(A, [false: 1, true: 2]))", math.log(1.3)),
+    ],
+)
+def test_a_discrete_question_is_answered_beside_a_node_that_is_not_gaussian(query, expected):
+    model = dslbn.parse("""
+        node A ~ bernoulli(0.3); node B ~ bernoulli(if A then 0.9 else 0.2)
+        node Wait ~ exponential(rate = 1 + A)""")
+    result = model.query(query, using="gaussian")
+    assert (result.value, result.backend, result.exact) == (pytest.approx(expected), "gaussian", True)
