@@ -98,8 +98,8 @@ def joint(conditioned: Conditioned, posterior: Posterior) -> Joint:
     parts = Moments(np.log(table[table > 0]), means, covariances)
     named = nodes[nodes < len(layout.equations.network.nodes)]
     truncated = not conditioned.truncations.keys().isdisjoint(involved.tolist())
-    mixture = _mixture(named, states, parts, truncated)
     normal = not truncated and len(named) == len(nodes)
+    mixture = _mixture(named, states, parts, not normal)
 
     axes = np.searchsorted(nodes, discrete)
     probabilities = np.moveaxis(table, axes, range(len(axes))).sum(axis=tuple(range(len(axes), len(nodes))))

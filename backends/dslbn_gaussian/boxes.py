@@ -1,4 +1,4 @@
-"""Discrete nodes that read real parents only through linear inequalities.
+"""Nodes that read real parents only through linear inequalities.
 
 The space of the linear forms in such a node is cut into boxes, in each of which the inequalities that
 matter are settled. The node then depends on which box holds, a discrete thing, and no longer on real parents.
@@ -14,7 +14,20 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from dslbn.errors import Refusal
-from dslbn.ir import Categorical, Certain, Const, Expr, Floats, Local, Lookup, NoisyMax, Op, Rows, Value
+from dslbn.ir import (
+    Categorical,
+    Certain,
+    Const,
+    Expr,
+    Family,
+    Floats,
+    Local,
+    Lookup,
+    NoisyMax,
+    Op,
+    Rows,
+    Value,
+)
 from dslbn.ir.expr import apply, leaves
 from dslbn.lower.linear import regression_of
 
@@ -37,6 +50,10 @@ class Boxes(NamedTuple):
     lows: Floats
     highs: Floats
     local: Local
+
+
+class NotByInequalities(Refusal):
+    """The node reads a real parent in some other way."""
 
 
 class _Inequality(NamedTuple):
@@ -101,7 +118,9 @@ def _with_plain_comparisons(expr: Expr, inequalities: dict[Expr, _Inequality]) -
     if not any(isinstance(leaf, Value) for leaf in leaves(expr)):
         return expr
     if not isinstance(expr, Op):
-        raise Refusal("is discrete and depends on a real node other than through linear inequalities")
+        raise NotByInequalities(
+            "is discrete and depends on a real node other than through linear inequalities"
+        )
     if expr.name in ("lt", "le", "eq"):
         if inequality := _inequality(expr):
             inequalities[expr] = inequality
@@ -164,6 +183,8 @@ def _rewritten(local: Local, change: Callable[[Expr], Expr], move: Callable[[int
             return replace(local, value=change(local.value))
         case Categorical():
             return replace(local, entries=tuple(map(change, local.entries)))
+        case Family():
+            return replace(local, args=tuple(map(change, local.args)))
         case NoisyMax():
             return replace(local, slots=tuple(map(move, local.slots)))
         case Rows():

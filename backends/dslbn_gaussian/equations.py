@@ -45,9 +45,9 @@ class Equations:
         self._constant_values = np.where(constant, self.table[self.base], np.nan)
         self._constant_states = np.full(len(kinds), -1, np.int32)
         for node in np.unique(self.switches.items[roots[self.switches.items]]).tolist():
-            local = network.nodes[node].local
+            local = (self.changed.get(node) or network.nodes[node]).local
             if isinstance(local, Table | Certain):
-                (possible,) = expand(local, [network.sizes[node]]).nonzero()
+                (possible,) = expand(local, [rewriting.sizes[node]]).nonzero()
                 self._constant_states[node] = possible[0] if len(possible) == 1 else -1
         self._plain = len(kinds) == len(network.nodes) and not constant.any()
         self._constant_switches = bool((self._constant_states >= 0).any())

@@ -17,8 +17,8 @@ from dslbn.errors import Refusal
 from dslbn.ir import Floats
 from dslbn.lower.truncated_normal import quantiles, standard_moments
 from dslbn_gaussian.mixtures import NEGLIGIBLE, REPLICATES, Moments, normalised
+from dslbn_gaussian.separation import ROUNDING, Separation, Slabs
 
-_DEPENDENT = 1e-13  # what is left of a row that the earlier ones span, relative to its length
 _RULE_SIZES = {1: (32, 256, 4096), 2: (32, 128), 3: (20, 32)}  # of a tanh-sinh rule, along each axis
 _SOBOL_SIZES = (2**10, 2**14)
 
@@ -30,36 +30,14 @@ def operations(dimensions: int, *, refined: bool = False) -> float:
 
 
 class Region:
-    """The rows are not 0. With y = basis · z, the rows of stage k bound y[k] given the earlier y."""
+    """Where z lies within some slabs, whose rows are not 0. The y are the variables of `Separation`."""
 
-    def __init__(self, rows: Floats, lows: Floats, highs: Floats, widths: Floats) -> None:
-        basis = np.empty((0, rows.shape[1]))
-        self._stages: list[tuple[Floats, Floats, Floats, Floats]] = []
-        typical: list[float] = []
-        masses: list[float] = []
-        while len(rows):
-            along = rows @ basis.T
-            rest = rows - along @ basis
-            rest -= rest @ basis.T @ basis
-            lengths, shift = np.linalg.norm(rest, axis=1), along @ np.array(typical)
-            logs, means, _ = standard_moments(
-                (lows - shift) / lengths, (highs - shift) / lengths, widths / lengths
-            )
-            tightest = logs.argmin()
-            direction = rest[tightest] / lengths[tightest]
-            lead = rest @ direction
-            left = np.linalg.norm(rest - np.outer(lead, direction), axis=1)
-            here = left <= _DEPENDENT * np.linalg.norm(rows, axis=1)
-            stage = [tightest, *(row for row in np.flatnonzero(here) if row != tightest)]
-            ends = np.sort([lows[stage] / lead[stage], highs[stage] / lead[stage]], axis=0)
-            self._stages.append((along[stage] / lead[stage, None], *ends, widths[stage] / abs(lead[stage])))
-            basis = np.vstack([basis, direction])
-            typical.append(means[tightest])
-            masses.append(logs[tightest])
-            rows, lows, highs, widths = rows[~here], lows[~here], highs[~here], widths[~here]
-        self.rank, self._basis, self._typical = len(basis), basis, np.array(typical)
-        self._free = np.linalg.qr(basis.T, mode="complete")[0].T[self.rank :]
-        self._needs_tilt = self.rank > 4 or sum(masses[1:]) < -4
+    def __init__(self, slabs: Slabs) -> None:
+        separation = Separation(slabs)
+        self._basis, self._stages, self._typical = separation.basis, separation.stages, separation.typical
+        self.rank = len(self._basis)
+        self._free = np.linalg.qr(self._basis.T, mode="complete")[0].T[self.rank :]
+        self._needs_tilt = self.rank > 4 or separation.masses[1:].sum() < -4
 
     def integrate(self, *, refined: bool) -> Moments:
         """The moments of z, for each replicate: by the coarsest rule, or by finer ones as far as needed."""
@@ -107,12 +85,12 @@ class Region:
         from scipy.optimize import linprog
 
         faces, limits = [], []
-        for k, (along, lows, highs, _) in enumerate(self._stages):
+        for k, (along, _, lows, highs, _) in enumerate(self._stages):
             rows = np.hstack([along, np.eye(1, self.rank - k).repeat(len(along), axis=0)])
             lengths = np.linalg.norm(rows, axis=1)
             faces += [rows / lengths[:, None], -rows / lengths[:, None]]
             limits += [highs / lengths, -lows / lengths]
-        normals, ends = np.vstack(faces), np.concatenate(limits)
+        normals, ends = np.vstack(faces), np.concatenate(limits) - np.vstack(faces) @ self._typical
         normals, ends = np.c_[normals, np.ones(len(ends))][ends < np.inf], ends[ends < np.inf]
         radius = -(linprog(-np.eye(self.rank + 1)[-1], normals, ends, bounds=(None, 1e9)).fun or 0.0)
         return bool(radius <= 1e-12 * (1 + abs(ends).max()))
@@ -121,10 +99,12 @@ class Region:
         """y and ln of its weight at each point. Without an axis, the last y is a mean, with its variance."""
         count = points.shape[1]
         y, logs, variances = np.empty((self.rank, count)), np.zeros(count), np.zeros(count)
-        for k, (along, lows, highs, widths) in enumerate(self._stages):
+        for k, (along, _, lows, highs, widths) in enumerate(self._stages):
             shift = along @ y[:k] + tilt[k]
             low, high = (lows[:, None] - shift).max(axis=0), (highs[:, None] - shift).min(axis=0)
             width = np.full(count, widths[0]) if len(widths) == 1 else high - low
+            if len(widths) > 1:  # slabs that only touch leave no room
+                width[width < ROUNDING * abs(low)] = 0.0
             mass, y[k], variances = standard_moments(low, high, width)
             if k < len(points):
                 y[k] = np.where(mass > -np.inf, quantiles(points[k], low, high), 0)
@@ -136,7 +116,7 @@ class Region:
         """The shifts of the proposals that make the largest weight least, and ln of a bound on it."""
         lower, (lows, highs, widths) = np.zeros((self.rank, self.rank)), np.zeros((3, self.rank))
         for k, stage in enumerate(self._stages):
-            lower[k, :k], lows[k], highs[k], widths[k] = (part[0] for part in stage)
+            lower[k, :k], _, lows[k], highs[k], widths[k] = (part[0] for part in stage)
 
         def at(point: Floats) -> tuple[Floats, float]:
             """The gradient of ln of the weight in y and the tilt, and its value."""

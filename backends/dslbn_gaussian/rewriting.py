@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from dslbn.ir import Certain, Const, Expr, Family, Floats, Local, Network, Node,
 from dslbn.ir.arrays import frozen
 from dslbn.ir.domain import numbered
 from dslbn.lower.linear import MOST_COEFFICIENTS, Regression, inputs_of, mean_and_sd, regression_of
-from dslbn_gaussian.boxes import Form, cut_into_boxes
+from dslbn_gaussian.boxes import Form, NotByInequalities, cut_into_boxes
 from dslbn_gaussian.ragged import Ragged, indices
 
 _WIDEST, _PARTIAL_SUM = 48, 8
@@ -35,7 +36,7 @@ class Rewriting:
     """
 
     def __init__(self, network: Network) -> None:
-        nodes = network.nodes
+        self._nodes = nodes = network.nodes
         self.regressions = [_sum(np.empty(0))]
         self.gates: dict[int, Gate] = {}
         self.changed: dict[int, Node] = {}
@@ -43,7 +44,8 @@ class Rewriting:
         self.served = list(range(len(nodes)))  # the node of the network that each one is, or helps
         self._forms: dict[tuple[tuple[int, float], ...], int] = {}
         self._boxes = cache(cut_into_boxes)
-        if count := next((node for node in nodes if node.domain.kind == "count"), None):
+        counts = (node for node in nodes if node.domain.kind == "count")
+        if count := next((node for node in counts if not isinstance(node.local, Certain)), None):
             raise Refusal(f"`{count.name}` is a count, which is neither discrete nor normal")
 
         locals_ = [None if size else node.local for node, size in zip(nodes, self.sizes)]
@@ -58,9 +60,10 @@ class Rewriting:
             assert node.local is not None
             try:
                 if real[position]:
-                    self.parents[position], self.kinds[position] = self._split(node.parents, node.local)
+                    self.parents[position], self.kinds[position] = self._real(node.parents, node.local)
                 else:
-                    self._gate(node, node.local)
+                    self.parents[position], local = self._gated(node.parents, node.local)
+                    self.changed[position] = node._replace(parents=self.parents[position], local=local)
             except Refusal as refusal:
                 raise Refusal(f"`{node.name}` {refusal.message}") from None
 
@@ -74,6 +77,13 @@ class Rewriting:
         self.regressions.append(regression)
         return len(self.regressions) - 1
 
+    def _real(self, parents: tuple[int, ...], local: Local) -> tuple[tuple[int, ...], int]:
+        """A step function of real parents, such as `3 * (X > 1)`, is a regression on a gate."""
+        if not regression_of(local) and any(not self.sizes[parent] for parent in parents):
+            with suppress(NotByInequalities):
+                parents, local = self._gated(parents, local)
+        return self._split(parents, local)
+
     def _split(self, parents: tuple[int, ...], local: Local) -> tuple[tuple[int, ...], int]:
         """New parents and a kind. A sum with too many discrete parents for one table gets a helper a term."""
         if regression := regression_of(local):
@@ -82,7 +92,7 @@ class Rewriting:
         noise = regression_of(Family("normal", (Const(0.0), sd)))
         if not (noise and isinstance(mean, Op) and mean.name == "add"):
             raise Refusal(_why_not_linear(local))
-        terms = tuple(self._helper(*self._split(parents, Certain(term))) for term in mean.args)
+        terms = tuple(self._helper(*self._real(parents, Certain(term))) for term in mean.args)
         slopes = np.ones((*noise.sds.shape, len(terms)))
         slots = tuple(range(len(parents), len(parents) + len(terms)))
         return self._narrowed(parents + terms, noise._replace(real=slots, slopes=slopes))
@@ -109,16 +119,16 @@ class Rewriting:
             slopes = np.ones((*zeros.shape, len(inputs)))
         return over(inputs, regression.intercepts, slopes, regression.sds)
 
-    def _gate(self, node: Node, local: Local) -> None:
-        slots = tuple(slot for slot, parent in enumerate(node.parents) if self.sizes[parent])
+    def _gated(self, parents: tuple[int, ...], local: Local) -> tuple[tuple[int, ...], Local]:
+        """The parents and the body of a node, with a gate in place of the real parents."""
+        slots = tuple(slot for slot, parent in enumerate(parents) if self.sizes[parent])
         forms, lows, highs, by_box = self._boxes(local, slots)
-        inputs = [self._form(node.parents, form) for form in forms]
+        inputs = [self._form(parents, form) for form in forms]
         gate = self._helper(tuple(inputs), 0, len(lows))
         self.gates[gate] = Gate(inputs, lows, highs)
         uniform = Table(frozen(np.full(len(lows), 1 / len(lows))))
-        self.changed[gate] = Node(f"{node.name} (region)", numbered(len(lows)), (), uniform)
-        self.parents[self._at] = (*(node.parents[slot] for slot in slots), gate)
-        self.changed[self._at] = node._replace(parents=self.parents[self._at], local=by_box)
+        self.changed[gate] = Node(f"{self._nodes[self._at].name} (region)", numbered(len(lows)), (), uniform)
+        return (*(parents[slot] for slot in slots), gate), by_box
 
     def _form(self, parents: tuple[int, ...], form: Form) -> int:
         """The real node whose value a form is."""
@@ -151,7 +161,7 @@ def _why_not_linear(local: Local) -> str:
     branches = local.branches if isinstance(local, Rows) else (local,)
     families: list[tuple[str, Expr]] = [(b.name, b.args[-1]) for b in branches if isinstance(b, Family)]
     if other := next((name for name, _ in families if name != "normal"), None):
-        return f"has a `{other}` distribution, not a normal one"
+        return f"has {'an' if other == 'exponential' else 'a'} `{other}` distribution, not a normal one"
     if (count := np.prod(list(sizes.values()), dtype=float)) * (len(real) + 2) > MOST_COEFFICIENTS:
         return f"is a mixture over {count:.3g} combinations of its discrete parents"
     if any(inputs_of(Certain(sd))[1] for _, sd in families):

@@ -18,6 +18,7 @@ from dslbn_gaussian.layout import Layout
 from dslbn_gaussian.mixtures import NEGLIGIBLE, REPLICATES, Moments
 from dslbn_gaussian.plan import MOST_OPERATIONS
 from dslbn_gaussian.ragged import Mask
+from dslbn_gaussian.separation import Slabs
 
 _FARTHEST = 1e150  # sds; the square of more may not be a double
 LEAST_LOG_MASS = -(_FARTHEST**2) / 2  # stands for that of an interval farther out, which is not impossible
@@ -75,8 +76,7 @@ class Bounds(NamedTuple):
     def region(self, piece: int, component: int) -> Region:
         rows, lows, highs = self.rows[component], self.lows[piece, component], self.highs[piece, component]
         bounded = rows.any(axis=1) & (np.isfinite(lows) | np.isfinite(highs))
-        lows, highs, means = lows[bounded], highs[bounded], self.means[component, bounded]
-        return Region(rows[bounded], lows - means, highs - means, highs - lows)
+        return Region(Slabs.around(self.means[component], rows, lows, highs).take(bounded))
 
     def _operations(self, which: Mask, refined: bool) -> float:
         bounded = self.rows.any(axis=-1) & (np.isfinite(self.lows) | np.isfinite(self.highs))

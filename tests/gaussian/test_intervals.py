@@ -120,3 +120,68 @@ def test_components_are_named_by_their_states():
     a, b = PAIR.query("P(Z | Z < 0 or X > 1)").components
     assert a["truncated"]
     assert a["weight"] / b["weight"] == pytest.approx(0.3 * 0.75 / (0.7 * (0.5 + 0.5 * norm.cdf(-3))))
+
+
+@pytest.mark.parametrize("vague", [1e8, 1e15, 1e100])
+def test_intervals_on_precise_readings_of_a_vague_node(vague):
+    model = dslbn.parse(
+        f"node X ~ normal(0, sd = {vague}); node Y ~ normal(X, sd = 1e-3); node Z ~ normal(X, sd = 1e-3)"
+    )
+    expected = {  # under a flat prior
+        "P(X < 1 | Y in 1..2)": 1e-3 * norm.pdf(0),
+        "P(X > 1.25 | Y in 1..2)": 0.75,
+        "mean(X | Y > 1, Z < 2)": 1.5,
+        "P(Y > 0 and Z < 0)": 1e-3 * math.sqrt(2) * norm.pdf(0) ** 2 / vague,
+    }
+    for query, value in expected.items():
+        assert model.query(query, using="gaussian").value == pytest.approx(value, rel=1e-7, abs=0), query
+    kinked = model.query("P(X > 0 | Y > 0, Z < 0)", using="gaussian")
+    assert abs(kinked.value - 0.5) < 5 * kinked.stderr < 1e-3
+
+
+def test_a_row_across_two_nearly_parallel_ones_keeps_the_integral_exact():
+    model = dslbn.parse("node E ~ normal(0, sd = 1); node X ~ normal(0, sd = 1e6); node Y = X + E")
+    result = model.query("P(X in -1e6..1e6 and Y > -2e6 and E > 0.3)", using="gaussian")
+    assert result.value == pytest.approx((2 * norm.cdf(1) - 1) * norm.sf(0.3), rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    "evidence", ["B > 0, S > 1, -0.71 * C + 0.6 * A < 1", "0.6 * A > 0.5, -0.71 * C > 0.5, S < 1"]
+)
+def test_inequalities_that_only_touch_are_impossible(evidence):
+    model = dslbn.parse("""
+        node A ~ normal(0.3, sd = 1e-6); node B ~ normal(0.3 + 1.1 * A, sd = 1)
+        node C ~ normal(0.3 + 1.23 * B, sd = 1000); node S = -0.71 * C + 0.6 * A""")
+    with pytest.raises(dslbn.Error, match="impossible"):
+        model.loglik(evidence=evidence, using="gaussian")
+
+
+STEPS = dslbn.parse("""
+node X ~ normal(0, sd = 1)
+node Passed = (X > 1) + (X > 2)
+node Y ~ normal(X + 3 * (X > 1), sd = 1)
+node Rate ~ gamma(2, rate = 1)
+node Count ~ poisson(Rate)
+node Reading ~ normal(Count, sd = 2)
+""")
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("mean(X > 1)", norm.sf(1)),
+        ("sd(X > 1)", math.sqrt(norm.sf(1) * norm.cdf(1))),
+        ("mean(Passed)", norm.sf(1) + norm.sf(2)),
+        ("quantile(Passed, 0.9)", 1),
+        ("P(Passed = 1)", norm.sf(1) - norm.sf(2)),
+        ("mean(X | Passed = 2)", norm.pdf(2) / norm.sf(2)),
+        ("sd(Y)", math.sqrt(2 + 9 * norm.sf(1) * norm.cdf(1) + 6 * norm.pdf(1))),
+        (
+            "loglik(| Y = 2)",
+            math.log(norm.pdf(2, 0, 2**0.5) / 2 + norm.pdf(2, 3, 2**0.5) * norm.sf(1.5 * 2**0.5)),
+        ),
+        ("P(Reading > 5 | do(Count = 3))", norm.sf(1)),
+    ],
+)
+def test_step_functions_and_forced_counts(query, expected):
+    assert STEPS.query(query, using="gaussian").value == pytest.approx(expected, rel=1e-9)
