@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,7 +36,8 @@ from dslbn.ir import (
 )
 from dslbn.ir.arrays import frozen
 from dslbn.ir.checks import check_arguments
-from dslbn.ir.expr import evaluate, renumber, slots
+from dslbn.ir.expr import evaluate, slots
+from dslbn.ir.local import rewired
 from dslbn.syntax import tree
 
 _FLAT = Flat()
@@ -201,16 +201,8 @@ def _slots(one: Branch) -> Iterator[int]:
 
 
 def _renumbered(one: Branch, slot_of: dict[int, int]) -> Categorical | Certain | Family | NoisyMax:
-    exprs = tuple([renumber(expr, slot_of) for expr in _exprs(one)])
-    match one:
-        case Categorical():
-            return Categorical(exprs, one.scale)
-        case Certain():
-            return Certain(exprs[0], one.outcomes)
-        case Family():
-            return Family(one.name, exprs)
-        case NoisyMax():
-            return replace(one, slots=tuple(slot_of[slot] for slot in one.slots))
+    if not isinstance(one, np.ndarray):
+        return rewired(one, slot_of)
     return Categorical(tuple(map(Const, one.tolist())))
 
 

@@ -4,7 +4,7 @@ A factor acts as an observed child of its nodes, and so does a soft finding or a
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 
 import numpy as np
 
@@ -32,6 +32,29 @@ def with_ancestors(network: Network, nodes: Iterable[int]) -> set[int]:
             if parent not in found:
                 found.add(parent)
                 pending.append(parent)
+    return found
+
+
+def connected(network: Network, among: Container[int], nodes: Iterable[int]) -> set[int]:
+    """The nodes, and all that paths within `among` join them to."""
+    found = set(nodes)
+    pending = list(found)
+    while pending:
+        node = pending.pop()
+        for other in (*network.nodes[node].parents, *network.children[node]):
+            if other in among and other not in found:
+                found.add(other)
+                pending.append(other)
+    return found
+
+
+def discrete_above(network: Network, findings: Findings) -> set[int]:
+    """The nodes that, like all their ancestors, are discrete or have one value."""
+    found: set[int] = set()
+    fixed = findings.fixed().tolist()
+    for node in network.order:
+        if (network.sizes[node] or fixed[node]) and found.issuperset(network.nodes[node].parents):
+            found.add(node)
     return found
 
 
@@ -106,4 +129,17 @@ def restrict(findings: Findings, positions: Sequence[int]) -> Findings:
     return point._replace(
         log_likelihoods={places[n]: logs for n, logs in findings.log_likelihoods.items() if n in places},
         intervals={places[n]: intervals for n, intervals in findings.intervals.items() if n in places},
+    )
+
+
+def keeping(findings: Findings, nodes: Collection[int]) -> Findings:
+    """Just the findings on some nodes."""
+    kept = np.zeros(len(findings.states), np.bool_)
+    kept[list(nodes)] = True
+    values = None if findings.values is None else np.where(kept, findings.values, np.nan)
+    return Findings(
+        np.where(kept, findings.states, -1),
+        None if values is None or np.isnan(values).all() else values,
+        {node: logs for node, logs in findings.log_likelihoods.items() if kept[node]},
+        {node: intervals for node, intervals in findings.intervals.items() if kept[node]},
     )

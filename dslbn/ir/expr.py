@@ -47,6 +47,7 @@ class Op:
 
 Expr: TypeAlias = Const | Value | Lookup | Op
 Inputs: TypeAlias = Sequence[Any] | Mapping[int, Any]  # by slot
+NewSlots: TypeAlias = Sequence[Any] | Mapping[int, Any]  # for each a slot, or a `Const` for a `Value`
 
 ASSOCIATIVE: dict[str, Callable[..., Any]] = {  # these take two or more arguments
     "add": np.add,
@@ -119,13 +120,14 @@ def slots(expr: Expr) -> tuple[int, ...]:
     return tuple(dict.fromkeys(leaf.slot for leaf in leaves(expr)))
 
 
-def renumber(expr: Expr, slot_of: Sequence[int] | Mapping[int, int]) -> Expr:
+def renumber(expr: Expr, slot_of: NewSlots) -> Expr:
     """The same expression reading `slot_of[slot]` wherever it read `slot`."""
     match expr:
         case Const():
             return expr
         case Value(slot):
-            return Value(slot_of[slot])
+            new = slot_of[slot]
+            return new if isinstance(new, Const) else Value(new)
         case Lookup(slot, numbers):
             return Lookup(slot_of[slot], numbers)
         case Op(name, args):

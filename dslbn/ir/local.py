@@ -6,11 +6,11 @@ They compare by identity: work that is done for one can be cached for all the no
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias, TypeVar
 
 from dslbn.ir.arrays import Floats, Ints
-from dslbn.ir.expr import Expr
+from dslbn.ir.expr import Expr, NewSlots, renumber
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -81,6 +81,7 @@ class Flat:
 
 
 Local: TypeAlias = Table | Categorical | Certain | Family | Rows | NoisyMax | Flat
+L = TypeVar("L", bound=Local)
 
 ROW_TOLERANCE = 1e-6
 RESIDUE = 1e-14  # what rounding may leave of `1 - p - q` below 0, relative to the largest entry
@@ -98,3 +99,20 @@ FAMILIES: dict[str, tuple[str, ...]] = {
     "binomial": ("n", "p"),
 }
 COUNT_FAMILIES = ("poisson", "binomial")
+
+
+def rewired(local: L, slot_of: NewSlots) -> L:
+    """The same formula reading `slot_of[slot]` wherever it read `slot`."""
+    changes: dict[str, Any] = {}
+    if isinstance(local, Rows | NoisyMax):
+        changes["slots"] = tuple([slot_of[slot] for slot in local.slots])
+    match local:
+        case Rows():
+            changes["branches"] = tuple([rewired(branch, slot_of) for branch in local.branches])
+        case Categorical():
+            changes["entries"] = tuple([renumber(entry, slot_of) for entry in local.entries])
+        case Certain():
+            changes["value"] = renumber(local.value, slot_of)
+        case Family():
+            changes["args"] = tuple([renumber(arg, slot_of) for arg in local.args])
+    return replace(local, **changes)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -247,3 +248,10 @@ LAWS: dict[str, type[Law]] = {
     "poisson": Poisson,
     "binomial": Binomial,
 }
+
+
+def log_density(family: str, args: Sequence[Floats], x: Any) -> Floats:
+    law = LAWS[family](*args)
+    if family == "lognormal":
+        return np.where(x > 0, law.log_density(np.log(x)) - np.log(x), -np.inf)
+    return np.asarray(law.log_density(x))

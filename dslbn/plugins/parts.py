@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dslbn.errors import Refusal
 from dslbn.ir import Cases, Joint, Network, Primitive, Request
 from dslbn.plugins.protocol import Backend, Engine
 from dslbn.plugins.registry import registry
+
+if TYPE_CHECKING:
+    from dslbn.lower.known import Simpler
 
 
 class Part:
@@ -62,6 +65,23 @@ class Part:
 
     def _inside(self, nodes: Sequence[int]) -> list[int]:
         return [self._places[node] for node in nodes]
+
+
+class Rewritten(Part):
+    """A part of a network into which the values of some findings have gone."""
+
+    def __init__(self, part: Part, simpler: Simpler) -> None:
+        vars(self).update(vars(part))
+        self._simpler = simpler
+
+    def inward(self, request: Request) -> Request:
+        return super().inward(request._replace(findings=self._simpler.findings))
+
+    def call(self, engine: Engine, primitive: Primitive, request: Request, args: tuple[Any, ...]) -> Any:
+        answer = super().call(engine, primitive, request, args)
+        if isinstance(answer, Joint):
+            return answer._replace(log_evidence=answer.log_evidence + self._simpler.log_scale)
+        return answer
 
 
 def _compile(backend: Backend, network: Network) -> Engine:

@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from typing import Any, TypeAlias
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from dslbn.errors import BackendFault, Refusal
-from dslbn.ir import Cases, Network, Primitive, Request
-from dslbn.plugins.parts import Part
+from dslbn.ir import Cases, Findings, Network, Primitive, Request
+from dslbn.plugins.parts import Part, Rewritten
 from dslbn.plugins.protocol import Backend, Engine
 from dslbn.plugins.registry import ANY_EXACT, registry
+
+if TYPE_CHECKING:
+    from dslbn.lower.known import Simpler
 
 #: The answer, who gave it, and why no exact method did.
 Routed: TypeAlias = tuple[Any, Backend, str | None]
@@ -30,6 +34,7 @@ class Router:
         self._whole = Part(network)
         self._part = lru_cache(_PARTS_KEPT)(partial(_part, network))
         self._sole: dict[str | None, tuple[object, Backend | None, Engine | None]] = {}
+        self._last_known: tuple[Findings, list[int], Simpler | None, Router | None] | None = None
 
     def ask(self, primitive: Primitive, request: Request, using: str | None, *args: Any) -> Routed:
         """Answer with the method `using`, or refuse with each backend's reason."""
@@ -72,7 +77,10 @@ class Router:
             tiers.reverse()  # forward sampling is exact, and needs no tree
         real = self._asks_real(request, args)
         for tier in tiers:
-            for offers, drops_findings in self._offers(tier, primitive, request, args, real):
+            plain = self._offers(tier, primitive, request, args, real)
+            for offers, drops_findings in chain(
+                plain, self._offers_with_known(tier, primitive, request, args)
+            ):
                 for backend, part, engine in _cheapest_first(offers, primitive, request, refusals):
                     try:
                         answer = part.call(engine, primitive, request, args)
@@ -89,6 +97,10 @@ class Router:
         if using not in (None, ANY_EXACT) and not tiers[0][0].exact and primitive != "possible":
             with suppress(Refusal):  # the sampler may have failed on evidence that is provably impossible
                 self.ask("possible", request._replace(nodes=()), ANY_EXACT)
+        if not self.network.discrete and not _columns(args):
+            self._check_discrete_findings(request)
+            if using in (None, ANY_EXACT) and (found := self._apart(primitive, request, using)):
+                return found
         reasons = {backend.name: refusal for (backend, _), refusal in refusals.items()}
         if len(reasons) == 1:
             ((name, only),) = reasons.items()
@@ -97,6 +109,48 @@ class Router:
         hints = [hint for refusal in reasons.values() if (hint := refusal.diagnostics[0].hint)]
         kind = "exact method" if using else "method"
         raise Refusal(f"no {kind} can answer this{lines}", hint="; ".join(hints) or None)
+
+    def _check_discrete_findings(self, request: Request) -> None:
+        """These may be provably impossible, where no method can tell of all the findings."""
+        from dslbn.graph.pruning import discrete_above, keeping
+
+        findings = keeping(request.findings, discrete_above(self.network, request.findings))
+        if 0 < len(findings.nodes()) < len(request.findings.nodes()) or (findings.nodes() and request.nodes):
+            with suppress(Refusal):
+                self.ask("possible", Request((), findings, request.options), ANY_EXACT)
+
+    def _apart(self, primitive: Primitive, request: Request, using: str | None) -> Routed | None:
+        from dslbn.plugins.apart import halves, joined
+
+        if not (requests := halves(self.network, primitive, request)):
+            return None
+        first = self.ask(primitive, requests[0], using)[0]
+        second, backend, reason = self.ask(primitive, requests[1], using)
+        return joined(self.network, request.nodes, requests, first, second), backend, reason
+
+    def _offers_with_known(
+        self, tier: list[Backend], primitive: Primitive, request: Request, args: tuple[Any, ...]
+    ) -> Iterator[tuple[list[tuple[Backend, Part]], bool]]:
+        """Exact methods may take the network once the known real values have gone into it."""
+        from dslbn.graph.pruning import ancestors
+        from dslbn.lower.known import with_known
+
+        network, findings = self.network, request.findings
+        if network.discrete or not (tier and tier[0].exact) or primitive in ("cliques", "batch", "counts"):
+            return
+        needed = ancestors(network, [*request.nodes, *findings.nodes()])
+        last = self._last_known
+        if last is None or last[0] is not findings or last[1] != needed:
+            simpler = with_known(network, findings, needed)
+            inner = simpler and Router(simpler.network, posteriors_only=self._posteriors_only)
+            last = self._last_known = findings, needed, simpler, inner
+        _, _, simpler, inner = last
+        if simpler and inner:
+            request = request._replace(findings=simpler.findings)
+            for offers, drops in inner._offers(
+                tier, primitive, request, args, inner._asks_real(request, args)
+            ):
+                yield [(backend, Rewritten(part, simpler)) for backend, part in offers], drops
 
     def _offers(
         self, tier: list[Backend], primitive: Primitive, request: Request, args: tuple[Any, ...], real: bool

@@ -1,0 +1,121 @@
+"""Putting known values of real and count nodes into a network, which may leave it discrete or Gaussian."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dslbn.errors import Error, ImpossibleEvidence
+from dslbn.ir import REAL, Certain, Const, Factor, Family, Findings, Floats, Local, Network, Node, Rows
+from dslbn.ir.checks import check_arguments
+from dslbn.ir.expr import evaluate
+from dslbn.ir.local import COUNT_FAMILIES, rewired
+from dslbn.ir.tables import by_branch
+from dslbn.lower.rounding import TOLERANCE, rounding
+
+_MOST_ENTRIES = 10**7  # in the factors of the nodes that share one distribution
+
+
+class Simpler(NamedTuple):
+    """The same nodes in the same places. `log_scale` is ln of the weight that was taken out."""
+
+    network: Network
+    findings: Findings
+    log_scale: float
+
+
+def with_known(network: Network, findings: Findings, needed: Collection[int]) -> Simpler | None:
+    """The same posterior of the `needed` nodes, which include their ancestors; None if nothing changes.
+
+    A known value becomes a constant in the bodies that read it. An observed node that is not Gaussian, and
+    has only discrete parents left, becomes a constant itself, and its likelihood a factor on those parents.
+    """
+    nodes, sizes = list(network.nodes), network.sizes
+    values = np.full(len(nodes), np.nan) if findings.values is None else findings.values.copy()
+    known = {node: value for node, value in enumerate(values.tolist()) if not math.isnan(value)}
+    alike: defaultdict[tuple[Local, tuple[int, ...], bool], list[int]] = defaultdict(list)
+    for position in filter(set(needed).__contains__, network.order):
+        node = nodes[position] = _given(nodes[position], known)
+        if sizes[position] or node.local is None:
+            continue
+        shape = tuple([sizes[parent] for parent in node.parents])
+        if position in known:
+            if all(shape) and not _is_gaussian(node):
+                alike[node.local, shape, node.domain.kind == "count"].append(position)
+        elif not shape and isinstance(node.local, Certain) and position not in findings.intervals:
+            value = float(evaluate(node.local.value, ()))
+            if value.is_integer() or (math.isfinite(value) and node.domain.kind == "real"):
+                known[position] = value
+                nodes[position] = node if node.domain.kind == "real" else _constant(node, value)
+    factors, log_scale = list(network.factors), 0.0
+    for kind, group in alike.items():
+        logs = _log_likelihoods(*kind, values[group])
+        for position, row in zip(group, () if logs is None else logs):
+            node = nodes[position]
+            if node.parents:
+                factors.append(Factor(node.parents, np.ascontiguousarray(row), True, node.span))
+            else:
+                log_scale += float(row)
+            nodes[position], values[position] = _constant(node, known[position]), np.nan
+    if log_scale == -math.inf:
+        raise ImpossibleEvidence
+    if all(new is old for new, old in zip(nodes, network.nodes)):
+        return None
+    left = findings._replace(values=None if np.isnan(values).all() else values)
+    return Simpler(replace(network, nodes=tuple(nodes), factors=tuple(factors)), left, log_scale)
+
+
+def _given(node: Node, known: Mapping[int, float]) -> Node:
+    if node.local is None or known.keys().isdisjoint(node.parents):
+        return node
+    parents = [parent for parent in node.parents if parent not in known]
+    slot_of = {parent: slot for slot, parent in enumerate(parents)}
+    inputs = [Const(known[parent]) if parent in known else slot_of[parent] for parent in node.parents]
+    return node._replace(parents=tuple(parents), local=rewired(node.local, inputs))
+
+
+def _constant(node: Node, value: float) -> Node:
+    return node._replace(domain=REAL, parents=(), local=Certain(Const(value)))
+
+
+def _is_gaussian(node: Node) -> bool:
+    branches = node.local.branches if isinstance(node.local, Rows) else [node.local]
+    return node.domain.kind == "real" and all(getattr(one, "name", "normal") == "normal" for one in branches)
+
+
+def _log_likelihoods(local: Local, shape: tuple[int, ...], counts: bool, values: Floats) -> Floats | None:
+    """An axis for the values, then one for each parent. None leaves every doubt to a method that can tell."""
+    if len(shape) > 30 or math.prod(shape) * len(values) > _MOST_ENTRIES:
+        return None
+    weigh, states = partial(_weigh, counts, values), dict(enumerate(np.indices(shape, sparse=True)))
+    try:
+        with np.errstate(all="ignore"):
+            logs = (
+                by_branch(local, states, len(values), weigh)
+                if isinstance(local, Rows)
+                else weigh(local, states)
+            )
+    except Error:
+        return None
+    logs = np.moveaxis(np.broadcast_to(logs, (*shape, len(values))), -1, 0)
+    greatest = logs.reshape(len(values), -1).max(axis=1)  # NaN if any is
+    return logs if rounding(greatest[greatest != -np.inf]).sum() <= TOLERANCE else None
+
+
+def _weigh(counts: bool, values: Floats, branch: Local, states: Mapping[int, Any]) -> Floats:
+    """ln of each value's density, or of a count's probability; NaN where one would meet the other."""
+    from dslbn.lower.families import log_density
+
+    if isinstance(branch, Certain):
+        outcome = evaluate(branch.value, states)[..., None]
+        return np.where(counts & (outcome == np.floor(outcome)), np.log(outcome == values), np.nan)
+    assert isinstance(branch, Family)
+    args = [evaluate(arg, states)[..., None] for arg in branch.args]
+    check_arguments(branch.name, args)
+    if (branch.name in COUNT_FAMILIES) != counts:
+        return np.array(np.nan)
+    return log_density(branch.name, args, values)
