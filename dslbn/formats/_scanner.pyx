@@ -10,6 +10,9 @@ from dslbn.text cimport END, Text, char_at, read_decimal, substring, text_of
 
 cnp.import_array()
 
+cdef enum:
+    MARKS_IN_STATE = 2  # the comma and the parenthesis of an interval
+
 
 cdef inline bint is_space(unsigned int c) noexcept:
     return c == 32 or 9 <= c <= 13 or c == 0xA0
@@ -152,21 +155,27 @@ cdef class Scanner:
         return np.concatenate(parts)
 
     cdef object take_state(self, dict bare, dict quoted):
-        """The number of the state that comes next in a row's label. A bare one may hold spaces."""
+        """The number of the state that comes next in a row's label. A bare one may be like `a b` or `[0, 1)`."""
         cdef unsigned int c = self.skip_blank()
-        cdef Py_ssize_t at = self.at
+        cdef Py_ssize_t at = self.at, end
         if c == c'"':
             return quoted.get(self.unquote(self.cut()))
-        while c != c',' and c != c')' and c != c'\n' and c != END:
+        for _ in range(MARKS_IN_STATE + 1):
+            while c != c',' and c != c')' and c != c'\n' and c != END:
+                at += 1
+                c = self.char(at)
+            end = at
+            while end > self.at and is_space(self.char(end - 1)):
+                end -= 1
+            state = bare.get(substring(&self.chars, self.at, end))
+            if state is not None:
+                self.start, self.at = self.at, end
+                return state
+            if c == c'\n' or c == END:
+                break
             at += 1
             c = self.char(at)
-        while at > self.at and is_space(self.char(at - 1)):
-            at -= 1
-        state = bare.get(substring(&self.chars, self.at, at))
-        if state is None:
-            return bare.get(self.cut())
-        self.start, self.at = self.at, at
-        return state
+        return bare.get(self.cut())
 
     def rows(self, list bare not None, list quoted not None, double[:, ::1] table, int64_t[::1] places):
         """Take rows like `(a, b) 0.1, 0.9;` into `table`, noting in `places` where each starts.

@@ -18,6 +18,16 @@ Labels = Callable[[Domain], dict[str, int]]  # the states that bare labels stand
 _PROPERTIES = ("property", "function", "type")
 # To a `;` or the line's end. Only a string that ends the property may hold either.
 _FREE_TEXT = re.compile(r"""(?:[^;\n"\\]++|\\.?|"(?:[^"\\]++|\\.)*+"(?=[ \t]*+[;\n])|")*+""", re.DOTALL)
+_INTERVAL_OR_WORDS = re.compile(r"[(\[][^,()\[\]]*+,[^,()\[\]]*+[)\]]|[^,\s][^,]*+")
+_NESTED_HEADING = re.compile(r'([^\n{}"()]*+\([^\n{}"]*)\)\s*+(?=\{)')
+
+
+def nested_heading(tokens: Tokens) -> str | None:
+    """The rest of a heading, if a name in it has bare parentheses, as from bnlearn, aGrUM and pgmpy."""
+    found = _NESTED_HEADING.match(tokens.text, tokens.at)
+    if found:
+        tokens.at = found.end(1) + 1
+    return found and exact(found[1], tokens.span())
 
 
 def read_list(tokens: Tokens, marks: str, fits: Callable[[list[str]], bool]) -> list[str]:
@@ -90,7 +100,10 @@ def read_states(tokens: Tokens, builder: Builder, name: str) -> Domain:
     states = read_list(tokens, ",}", lambda words: len(words) == size)
     span = tokens.span(start)
     if size not in (None, len(states)):
-        raise Error(f"`{name}` announces {size:,} states, but lists {len(states):,}", span)
+        whole = [exact(state.strip(), span) for state in _INTERVAL_OR_WORDS.findall(span.text[1:-1])]
+        if len(whole) != size or '"' in span.text:  # pgmpy leaves a state like `(0, 1]` unquoted
+            raise Error(f"`{name}` announces {size:,} states, but lists {len(states):,}", span)
+        states = whole
     tokens.accept(";")
     return builder.domain(states, span)
 
@@ -113,7 +126,10 @@ class Blocks:
         tokens, known = self.tokens, self.builder.positions
         tokens.expect("(")
         start = tokens.start
-        names = read_list(tokens, ",|)", lambda words: all(word in known for word in words))
+        if nested := nested_heading(tokens):
+            names = [name.strip() for name in re.split("[,|]", nested)]
+        else:
+            names = read_list(tokens, ",|)", lambda words: all(word in known for word in words))
         span = tokens.span(start)
         if not names:
             raise tokens.unexpected("a name")

@@ -7,7 +7,7 @@ from itertools import islice, pairwise
 
 from dslbn.errors import Error
 from dslbn.formats import Loaded
-from dslbn.formats.blocks import read_name
+from dslbn.formats.blocks import nested_heading, read_name
 from dslbn.formats.builder import Builder, Family
 from dslbn.formats.net_normal import read_normals, spelled_normals
 from dslbn.formats.properties import to_position
@@ -154,7 +154,8 @@ def _first_parent_is_fastest(builder: Builder, family: Family, data: str) -> boo
 def _family(tokens: Tokens, builder: Builder) -> Family:
     tokens.expect("(")
     start = tokens.start
-    words = [token for token in tokens.until(")") if token != ","]
+    nested = nested_heading(tokens)
+    words = nested.replace("|", " | ").split() if nested else [w for w in tokens.until(")") if w != ","]
     span = tokens.span(start)
     bar = words.index("|") if "|" in words else len(words)
     words = [exact(tokens.unquote(word), span) for word in words]

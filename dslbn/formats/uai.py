@@ -124,7 +124,8 @@ def _has_first_parent_fastest(text: str, factors: list[Factor], builder: Builder
     several = next((factor.span for factor in factors if len(factor.nodes) > 2), None)
     if not head or not several:
         return False
-    if all(name.isdigit() for name in re.findall("# (.*)", head[1])):
+    names = re.findall("# (.*)", head[1])
+    if any(names == [str(first + node) for node in range(len(names))] for first in (0, 1)):
         message = "aGrUM wrote this file, with numbers for names, so it is read in the order of a UAI file"
         hint = "if the network was made in aGrUM, that order is wrong: save it in another format"
         builder.warn(message, several, hint)

@@ -180,3 +180,28 @@ def test_markov_uai_from_agrum_has_its_axes_in_a_comment(load, refusal):
     (factor,) = load(".uai", text).network.factors
     assert (factor.nodes, factor.weights.tolist()) == ((1, 0), [[1, 2], [3, 4], [5, 6]])
     assert "must list the variables" in refusal(".uai", text.replace("{0, 1}", "{0}")).message
+
+
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        (
+            ".bif",
+            """variable Weight (kg) { type discrete [ 2 ] { (0, 1], [1.5, 2) }; }
+            variable f(x) { type discrete [ 2 ] { a, b }; }
+            probability ( Weight (kg) ) { table 0.5, 0.5; }
+            probability ( f(x) | Weight (kg) ) { ( [1.5, 2) ) 0.3, 0.7; ((0, 1]) 0.1, 0.9; }""",
+        ),
+        (
+            ".net",
+            """node Weight (kg) { states = ("(0, 1]" "[1.5, 2)"); }
+            node f(x) { states = ("a" "b"); }
+            potential (Weight (kg)) { data = (0.5 0.5); }
+            potential (f(x) | Weight (kg)){ data = ((0.1 0.9) (0.3 0.7)); }""",
+        ),
+    ],
+)
+def test_bare_parentheses_in_names_and_states(suffix, text, load, table):
+    network = load(suffix, text).network
+    assert (network.nodes[0].name, network.nodes[0].domain.states) == ("Weight (kg)", ("(0, 1]", "[1.5, 2)"))
+    assert table(network, "f(x)").tolist() == [[0.1, 0.9], [0.3, 0.7]]
