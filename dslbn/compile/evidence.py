@@ -15,6 +15,7 @@ from dslbn.compile.terms import expr_of, logarithms
 from dslbn.compile.values import (
     Blank,
     NodeRef,
+    Pair,
     Term,
     Word,
     describe,
@@ -162,13 +163,31 @@ def _likelihood(call: tree.Call, scope: Scope) -> Finding:
     if len(call.items) != 2 or call.given:
         raise Error("`likelihood` takes a node and a list", hint="write `likelihood(Damp, [0.8, 0.2])`")
     node = as_node(value(call.items[0], scope), scope)
-    listed = entries(value(call.items[1], scope), node, scope)
+    listed = entries(_as_written(value(call.items[1], scope), node, scope), node, scope)
     if any(isinstance(weight, Term) for weight in listed):
         raise Error("a likelihood cannot depend on nodes", call.items[1].span)
     weights = cast("list[float]", listed)
     if min(weights) < 0:
         raise Error(f"a likelihood cannot be negative, but one is {min(weights):.10g}", call.items[1].span)
     return Finding("weights", node.position, 0, call.span, shown(call, scope), logarithms(weights))
+
+
+def _as_written(listed: object, node: NodeRef, scope: Scope) -> object:
+    """A plain list keeps the states that it was written for, in whatever order a scenario has them."""
+    outer = scope.space.outer
+    domain = outer.domains[outer.positions[node.name]] if outer and node.name in outer.positions else None
+    if (
+        not domain
+        or domain == node.domain
+        or type(listed) is not list
+        or any(type(x) is Pair for x in listed)
+    ):
+        return listed
+    if len(listed) != len(domain.states):
+        return listed
+    if set(domain.states) != set(node.domain.states):
+        raise Error(f"a scenario changes the states of `{node.name}`", hint="label the entries of this list")
+    return list(map(Pair, domain.states, listed))
 
 
 def _conditions(item: tree.Expr, scope: Scope) -> Iterator[Finding]:

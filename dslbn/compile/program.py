@@ -82,6 +82,7 @@ class Compiler:
         self._queries: list[Query] = []
         self._unused: dict[int, tree.Evidence] = {}  # evidence that no query has followed yet
         self._has_queries = False
+        self._top: Namespace | None = None  # the model outside every scenario
 
     def statements(self, file: Path | Source) -> Statements:
         if isinstance(file, Source):
@@ -96,7 +97,10 @@ class Compiler:
         declarations.gather(layers, self.additions.overrides)
         fits = Fits(declarations, self._fit, self.loader.warnings, fitted)
         network = NetworkBuilder(declarations, self.problems, fits).build()
-        return _Context(layers, network, declarations.space, self._added(network, declarations.scope))
+        space = declarations.space
+        space.outer = self._top = self._top or space
+        added, space.outer = self._added(network, declarations.scope), None
+        return _Context(layers, network, space, added)
 
     def model(self, file: Path | Source) -> tuple[Program, Namespace]:
         """Without the file's own evidence and queries."""
@@ -178,7 +182,9 @@ class Compiler:
             lets = any(map(_may_replace_a_let, tree.within_loops(scenario.body)))
             context = self.context((*outer.layers, (scenario.body, scope)), None if lets else outer.network)
             for statement, earlier in outer.history:
+                context.space.outer = earlier.space
                 self._run((statement,), earlier._replace(space=context.space), context, asking=False)
+            context.space.outer, context.history = None, list(outer.history)
             scope = scope._replace(space=context.space)
         else:
             context = outer.branched()

@@ -23,6 +23,8 @@ from dslbn.syntax import plain, tree
 T = TypeVar("T")
 _MOST_ERRORS = 5
 
+_NO_PATTERNS = "patterns are for the discrete parents after `|`; for a real or count parent, use `if`"
+
 
 class Matcher(Generic[T]):
     """Takes rows in turn. `choice` has an axis for each parent, and holds positions among the outcomes."""
@@ -79,7 +81,7 @@ class Matcher(Generic[T]):
             return (slice(None),) * len(self.parents)
         if len(row.patterns) != len(self.parents):
             names = listing(parent.name for parent in self.parents)
-            hint = f"one is needed for each of {names}" if names else "list the discrete parents after `|`"
+            hint = f"one is needed for each of {names}" if names else _NO_PATTERNS
             count = len(row.patterns)
             raise Error(
                 f"this row has {count} pattern{'s' * (count > 1)}, not {len(self.parents)}", hint=hint

@@ -25,6 +25,8 @@ class Namespace:
         self.inferred: set[int] = set()
         #: Nodes with neither a type nor a body, which pass for `bool` until a fit shows them a column.
         self.untyped: set[int] = set()
+        #: While evidence from outside a scenario is read again inside it, the model that it was written for.
+        self.outer: Namespace | None = None
         self.fit_report: Report | None = None
         #: Works out a type that was left out, while the model is being built.
         self.infer: Callable[[int], Domain] | None = None

@@ -19,6 +19,15 @@ MODELS = {
         query P(A) expect [0.9, 0.1, 0]
         query P(B = true) expect 0 +- 0
         query P(C = z) expect 0.09""",
+    "soft evidence keeps its states in a scenario": """
+        node S: {lo, hi} ~ uniform
+        evidence likelihood(S, [0.9, 0.1])
+        scenario "turned" {
+          replace node S: {hi, lo} ~ uniform
+          query P(S = lo) expect 0.9
+          evidence likelihood(S, [0.9, 0.1])
+          scenario "back" { replace node S: {lo, hi} ~ uniform; query P(S = lo) expect 0.5 }
+        }""",
     "declarations in any order": """
         query P(C = true) expect 0.25
         node C = B
