@@ -14,6 +14,7 @@ from dslbn.ir.answers import TIE_TOLERANCE
 from dslbn.plugins.guard import Guard
 from dslbn.plugins.protocol import Backend, Engine
 from dslbn.plugins.registry import registry
+from dslbn.testing.junction_trees import tree_faults
 from dslbn.testing.problems import SUITES
 
 SEEDS = 16
@@ -23,7 +24,7 @@ WORST_ERROR = 0.05  # of which none may be larger than 100 effective samples giv
 
 
 class Outcome(NamedTuple):
-    """How one primitive fared on one suite. To refuse some problems is no failure; to refuse them all is."""
+    """How one primitive fared on one suite. Only an optional one may refuse every problem."""
 
     suite: str
     primitive: str
@@ -54,9 +55,8 @@ def checks(backend: Backend) -> Iterator[tuple[str, str]]:
     """Each suite and primitive that applies to the backend."""
     for name, suite in SUITES.items():
         if suite.claim in backend.networks and (backend.exact or not suite.exact_only):
-            for primitive in _COMPARISONS:
-                discrete = suite.claim in ("discrete", "factors")
-                if (discrete or primitive in _FOR_REAL_NODES) and (backend.exact or primitive != "counts"):
+            for primitive in _FOR_DISCRETE if suite.claim in ("discrete", "factors") else _FOR_REAL:
+                if backend.exact or primitive not in ("counts", "cliques"):
                     yield name, primitive
 
 
@@ -75,7 +75,7 @@ def check(backend: Backend, suite: str, primitive: str) -> Outcome:
             tally["refused"] += 1
             refusal = f"it refused every problem: {reason}"
     passed = tally["answered"] + tally["impossible"]
-    if not failure and not tally["answered"]:
+    if not failure and not tally["answered"] and primitive not in _OPTIONAL:
         failure = refusal
     return Outcome(suite, primitive, passed, tally["refused"], failure)
 
@@ -88,6 +88,8 @@ def _attempt(backend: Backend, suite: str, primitive: str, seed: int) -> str:
     try:
         reference.possible(request)
     except ImpossibleEvidence:
+        if primitive in _OPTIONAL:
+            return "skipped"
         if not backend.exact and (suite, primitive) != ("tables", "possible"):
             return "skipped"  # a sampler spends its whole budget on each of these
         try:
@@ -186,6 +188,23 @@ def _sample(engine: Guard, reference: Engine, request: Request) -> None:
         _compare(engine, "the rows' mean", means, right.means, errors)
 
 
+def _quantile(engine: Guard, reference: Engine, request: Request) -> None:
+    request = request._replace(findings=request.findings._replace(intervals={}))  # as the oracle needs
+    real = [node for node in request.nodes if not reference.network.sizes[node]]
+    for node, level in zip(real * 2, (0.07, 0.83)):
+        found, right = (e.quantile(request._replace(nodes=[node]), level) for e in (engine, reference))
+        _compare(engine, f"the {level} quantile", [found.value], [right.value], _errors(found, "means"))
+
+
+def _cliques(engine: Guard, reference: Engine, request: Request) -> None:
+    nodes = range(len(reference.network.nodes))
+    prior = Request(nodes, Findings.none(len(nodes)), request.options)
+    cliques = engine.cliques(prior).cliques
+    possible = [int((reference.joint(prior._replace(nodes=[n])).probabilities > 0).sum()) for n in nodes]
+    if fault := next(tree_faults(reference.network, cliques, possible), None):
+        raise _Mismatch(fault)
+
+
 def _cases(reference: Engine, request: Request) -> Cases:
     """Five cases, with blanks, on up to three nodes that have no finding."""
     sizes, rng = reference.network.sizes, np.random.default_rng(request.options.seed)
@@ -222,6 +241,10 @@ _COMPARISONS = {
     "map": _map,
     "batch": _batch,
     "counts": _counts,
+    "quantile": _quantile,
+    "cliques": _cliques,
 }
-_FOR_REAL_NODES = ("joint", "marginals", "possible", "sample")
-_OF_ONE_REQUEST = (*_FOR_REAL_NODES, "map")
+_FOR_DISCRETE = tuple(primitive for primitive in _COMPARISONS if primitive != "quantile")
+_FOR_REAL = ("joint", "marginals", "possible", "sample", "quantile")
+_OPTIONAL = ("quantile", "cliques")  # the protocol derives neither from `joint`
+_OF_ONE_REQUEST = ("joint", "marginals", "sample", "map")

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from dslbn.ir import (
     Local,
     Lookup,
     Network,
+    Quantile,
     Request,
     Rows,
     Value,
@@ -94,6 +96,22 @@ class MixedOracle(Engine):
             for c, g in zip(components, means - centre - shift)
         ]
         return Joint(probabilities, float(log_evidence), centre + shift, np.tensordot(weights, spreads, 1))
+
+    def quantile(self, request: Request, level: float) -> Quantile:
+        """By halving an interval, on the distribution function of the mixture."""
+        if request.findings.intervals:
+            raise Refusal("it gives no quantiles under intervals")
+        (node,), components = request.nodes, self.components(request.findings)
+        logs, means, variances = np.array(
+            [(c.log_weight, c.means[node], c.covariance[node, node]) for c in components]
+        ).T
+        weights, sds = np.exp(logs - np.logaddexp.reduce(logs)), np.sqrt(variances)
+        low, high = (means - 40 * sds).min(), (means + 40 * sds).max()
+        for _ in range(100):
+            x = (low + high) / 2
+            below = [NormalDist(mean, sd).cdf(x) if sd else mean <= x for mean, sd in zip(means, sds)]
+            low, high = (low, x) if weights @ below >= level else (x, high)
+        return Quantile(float(high))
 
 
 def _condition(network: Network, states: list[int], values: list[float]) -> tuple[float, int, Any, Any]:

@@ -1,13 +1,12 @@
 """Small problems with known answers, for each kind of network that a backend may claim."""
 
-import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dslbn.ir import COUNT, REAL, Const, Family, Findings, Joint, Network, Node, Request, Value
+from dslbn.ir import COUNT, REAL, Const, Family, Findings, Joint, Network, Node, Quantile, Request, Value
 from dslbn.plugins.protocol import Engine
 from dslbn.testing.mixed_oracle import MixedOracle
 from dslbn.testing.oracle import Oracle
@@ -53,38 +52,43 @@ def _gaussian(certain: float) -> Callable[[int], Problem]:
 
 
 class _Known(Engine):
-    """The posterior of the first node, from a formula."""
+    """The posterior of the first node is `law`, a distribution of SciPy."""
 
-    def __init__(self, nodes: tuple[Node, ...], mean: float, variance: float, log_evidence: float) -> None:
+    def __init__(self, nodes: tuple[Node, ...], law: Any, log_evidence: float) -> None:
         super().__init__(Network(nodes))
-        self._joint = Joint(np.ones(()), log_evidence, np.array([mean]), np.array([[variance]]))
+        self._law = law
+        self._joint = Joint(np.ones(()), log_evidence, np.array([law.mean()]), np.array([[law.var()]]))
 
     def joint(self, request: Request) -> Joint:
         return self._joint if request.nodes else Joint(np.ones(()), self._joint.log_evidence)
 
+    def quantile(self, request: Request, level: float) -> Quantile:
+        return Quantile(float(self._law.ppf(level)))
 
+
+@cache
 def _conjugate(seed: int) -> Problem:
     """A beta with a binomial count, or a gamma with a Poisson count."""
+    from scipy import stats
+
     rng = np.random.default_rng(seed)
     a, b = rng.uniform(1, 3, 2).tolist()
-    n, k, ln_gamma = 6, int(rng.integers(4)), math.lgamma
+    n, k = 6, int(rng.integers(4))
     if seed % 2:
         prior, likelihood = "beta", Family("binomial", (Const(n), Value(0)))
-        mean = (a + k) / (a + b + n)
-        variance = mean * (1 - mean) / (a + b + n + 1)
-        rest = math.log(math.comb(n, k)) + ln_gamma(b + n - k) - ln_gamma(b)
-        rest += ln_gamma(a + b) - ln_gamma(a + b + n)
+        posterior, log_evidence = stats.beta(a + k, b + n - k), stats.betabinom.logpmf(k, n, a, b)
     else:
         prior, likelihood = "gamma", Family("poisson", (Value(0),))
-        mean = (a + k) / (b + 1)
-        variance = mean / (b + 1)
-        rest = a * math.log(b) - (a + k) * math.log(b + 1) - ln_gamma(k + 1)
+        posterior, log_evidence = (
+            stats.gamma(a + k, scale=1 / (b + 1)),
+            stats.nbinom.logpmf(k, a, b / (b + 1)),
+        )
     nodes = (
         Node("Rate", REAL, (), Family(prior, (Const(a), Const(b)))),
         Node("Count", COUNT, (0,), likelihood),
     )
     findings = Findings.none(2)._replace(values=np.array([np.nan, k]))
-    return Problem(_Known(nodes, mean, variance, ln_gamma(a + k) - ln_gamma(a) + rest), findings, [0])
+    return Problem(_Known(nodes, posterior, float(log_evidence)), findings, [0])
 
 
 SUITES = {

@@ -1,14 +1,17 @@
 """The kit finds planted faults, and a faulty plugin is named and does not break the others."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 
 from dslbn.errors import ImpossibleEvidence, Refusal
-from dslbn.ir import Findings, Joint, Options, Request, Uncertainty
+from dslbn.ir import Findings, Joint, Options, Quantile, Request, Uncertainty
 from dslbn.plugins import Backend, register, unregister
-from dslbn.plugins.registry import Registry
+from dslbn.plugins.registry import Registry, registry
 from dslbn.plugins.routing import Router
 from dslbn.testing.conformance import check, checks
+from dslbn.testing.mixed_oracle import MixedOracle
 from dslbn.testing.oracle import Oracle
 from dslbn.testing.random_networks import random_network
 
@@ -97,6 +100,51 @@ def test_the_kit_finds_a_planted_fault(faulty, suite, primitive):
     assert (suite, primitive) in checks(faulty)
     assert check(faulty, suite, primitive).failure
     assert check(backend(Oracle), suite, primitive).failure is None
+
+
+def planning(change):
+    class Planner(Oracle):
+        def cliques(self, request):
+            tree = registry().named("jt").compile(self.network).cliques(request)
+            return tree._replace(cliques=[change(place, clique) for place, clique in enumerate(tree.cliques)])
+
+    return backend(Planner)
+
+
+TREES = {
+    "cycle": lambda place, clique: clique._replace(parent=max(clique.parent, 0)),
+    "not connected": lambda place, clique: clique._replace(parent=place - 1),
+    "entries": lambda place, clique: clique._replace(entries=clique.entries + 1),
+    "no tree holds": lambda place, clique: clique._replace(parent=-1),
+}
+
+
+@pytest.mark.parametrize("words", TREES)
+def test_the_kit_finds_a_tree_that_is_no_junction_tree(words):
+    assert words in check(planning(TREES[words]), "tables", "cliques").failure
+
+
+class TakesMixturesForNormals(MixedOracle):
+    def quantile(self, request, level):
+        joint = self.joint(request)
+        return Quantile(joint.means[0] + NormalDist().inv_cdf(level) * joint.covariance[0, 0] ** 0.5)
+
+
+def test_the_kit_finds_a_wrong_quantile():
+    faulty = backend(TakesMixturesForNormals, networks=("gaussian",))
+    assert ("gaussian", "quantile") in checks(faulty)
+    assert "quantile is" in check(faulty, "gaussian", "quantile").failure
+
+
+@pytest.mark.parametrize(
+    ("method", "suite", "primitive"),
+    [("jt", "tables", "cliques"), ("gaussian", "singular", "quantile"), ("lw", "general", "quantile")],
+)
+def test_optional_primitives_are_compared_where_they_exist(method, suite, primitive):
+    outcome = check(registry().named(method), suite, primitive)
+    assert outcome.passed > 8
+    assert not outcome.refused
+    assert check(backend(Oracle), "tables", "cliques").failure is None
 
 
 NONSENSE = {
