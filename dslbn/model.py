@@ -16,7 +16,7 @@ from dslbn.compile.queries import compile_query
 from dslbn.compile.scope import Namespace, Scope, Tally, nesting_checked
 from dslbn.errors import Error, ImpossibleEvidence
 from dslbn.files import source_of
-from dslbn.ir import Floats, Network, Options
+from dslbn.ir import Floats, Network, Options, Primitive
 from dslbn.ir.queries import NO_EVIDENCE, Finding, Query, Question, Setting
 from dslbn.ir.tables import expand
 from dslbn.learn.settings import Report
@@ -88,7 +88,7 @@ class Model:
     def __init__(self, network: Network, names: Namespace | None = None) -> None:
         self._names = names or Namespace.of(network)
         self._solver = Solver(network)
-        self._encode = Encoder(network).request
+        self._encoder = Encoder(network)
         self._everything = range(len(network.nodes))
         self._defaults = default_options()
         self._answerable = network.without_body is None
@@ -137,16 +137,8 @@ class Model:
     ) -> results.Marginals:
         """The posterior of every node, or of each of `nodes`."""
         asked = self._everything if nodes is None else self._positions(nodes)
-        request = self._encode(asked, evidence, self._options(options) if options else self._defaults)
-        if request is not None and self._answerable:  # a small network's whole answer takes microseconds
-            solver = self._solver
-            try:
-                found, backend, reason = solver.router.ask("marginals", request, using)
-                return results.Marginals(
-                    _new(Origin, (solver.network, request[1], backend, reason)), asked, found
-                )
-            except ImpossibleEvidence:
-                pass
+        if found := self._at_once("marginals", asked, evidence, using, options):
+            return results.Marginals(found[0], asked, found[2])
         return cast(
             "results.Marginals", self._answer(Question("marginals", tuple(asked)), evidence, using, options)
         )
@@ -155,11 +147,23 @@ class Model:
         self, evidence: Given = None, nodes: Names = None, *, using: str | None = None, **options: Any
     ) -> results.Map:
         """The jointly most probable states of `nodes`, or of all nodes without a finding."""
-        question = _MPE if nodes is None else Question("map", self._positions(nodes))
+        asked = None if nodes is None else self._positions(nodes)
+        discrete = asked != () and self._solver.network.discrete
+        if discrete and (found := self._at_once("map", asked, evidence, using, options)):
+            return results.Map(*found)
+        question = _MPE if asked is None else Question("map", asked)
         return cast("results.Map", self._answer(question, evidence, using, options))
 
     def loglik(self, evidence: Given = None, *, using: str | None = None, **options: Any) -> results.Number:
         """ln of the evidence's probability or density."""
+        if not self._solver.network.undirected and (
+            found := self._at_once("joint", (), evidence, using, options)
+        ):
+            origin, _, joint = found
+            errors = joint.uncertainty
+            return results.Number(
+                origin, "loglik", joint.log_evidence, errors and errors.log_evidence, errors
+            )
         return cast("results.Number", self._answer(_LOGLIK, evidence, using, options))
 
     def sample(
@@ -254,7 +258,7 @@ class Model:
         return self._display.svg
 
     def _positions(self, nodes: Iterable[str] | str) -> tuple[int, ...]:
-        return tuple(
+        return self._encoder.located(nodes) or tuple(
             dict.fromkeys(map(self._solver.network.position, [nodes] if isinstance(nodes, str) else nodes))
         )
 
@@ -266,8 +270,32 @@ class Model:
 
     def _case(self, evidence: Given, using: str | None, options: Mapping[str, Any]) -> Case:
         settled = self._options(options) if options else self._defaults
-        request = self._encode((), evidence, settled)
+        request = self._encoder.request((), evidence, settled)
         return Case(self._solver, request.findings if request else self._findings(evidence), using, settled)
+
+    def _at_once(
+        self,
+        primitive: Primitive,
+        nodes: Sequence[int] | None,
+        evidence: Given,
+        using: str | None,
+        options: Mapping[str, Any],
+    ) -> tuple[Origin, Sequence[int], Any] | None:
+        """An engine's answer about `nodes`, or else the free nodes: a small network's takes microseconds.
+
+        None leaves the question to `_answer`, which reads any evidence and explains what goes wrong.
+        """
+        request = self._encoder.request(
+            nodes, evidence, self._options(options) if options else self._defaults
+        )
+        if request is None or not self._answerable:
+            return None
+        solver = self._solver
+        try:
+            found, backend, reason = solver.router.ask(primitive, request, using)
+        except (ImpossibleEvidence, MemoryError):
+            return None
+        return _new(Origin, (solver.network, request[1], backend, reason)), request[0], found
 
     def _answer(
         self, question: Question, evidence: Given, using: str | None, options: Mapping[str, Any]

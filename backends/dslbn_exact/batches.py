@@ -75,7 +75,8 @@ class Batches:
     def _program(self, question: Question, cases: Cases, options: Options) -> Program | None:
         if not len(cases.nodes):
             return None
-        make = partial(_lane_program, self._planner) if question.weights else self._kept_program
+        make = partial(_lane_program, self._planner) if question.likelihoods else self._kept_program
+        rest: list[Any]
         states, *rest = question._replace(columns=cases.nodes)
         program = make(states.tobytes(), *map(tuple, rest))
         return program if program and program.most_memory <= options.memory else None

@@ -15,10 +15,11 @@ from dslbn.plugins import Engine
 from dslbn.resources import require_memory
 from dslbn_exact.conditioning import Job, mixed
 from dslbn_exact.draws import Reservoir, draw_forwards, state_type
+from dslbn_exact.likelihoods import from_likelihoods
 from dslbn_exact.modes import merge_modes, read_best, with_functions
 from dslbn_exact.planning import BRIEF, Planner, Question, planning_work, search
 from dslbn_exact.sweep import Sweep
-from dslbn_exact.weights import Weights, compile_factors, from_logarithms
+from dslbn_exact.weights import Weights, compile_factors
 
 T = TypeVar("T")
 
@@ -33,8 +34,8 @@ class EliminationEngine(Engine):
     def __init__(self, network: Network) -> None:
         super().__init__(network)
         tabulated = tabulate(network)
-        self._factors, self._log_scale = compile_factors(tabulated)
-        self._planner = Planner(tabulated, self._factors)
+        factors, self._log_scale = compile_factors(tabulated)
+        self._planner = Planner(tabulated, factors)
 
     def assess(self, primitive: Primitive, request: Request) -> float:
         question, _ = self._question(request)
@@ -86,10 +87,11 @@ class EliminationEngine(Engine):
     def _question(self, request: Request) -> tuple[Question, float]:
         """The findings, and ln of the constant that their weights and the network's leave out."""
         findings = request.findings
-        scaled = [from_logarithms((node,), logs) for node, logs in findings.log_likelihoods.items()]
-        log_scale = self._log_scale + sum(log_scale for _, log_scale in scaled)
         states = np.ascontiguousarray(findings.states, np.int32)
-        return Question(states, weights=[weights for weights, _ in scaled]), log_scale
+        if not findings.log_likelihoods:
+            return Question(states), self._log_scale
+        likelihoods, log_scale = from_likelihoods(findings.log_likelihoods)
+        return Question(states, likelihoods=likelihoods), self._log_scale + log_scale
 
     def _run(
         self, question: Question, read: Callable[[Sweep], T], options: Options, backward: bool = False

@@ -1,3 +1,5 @@
+cimport numpy as cnp
+
 from dslbn_exact.pool cimport Pool
 
 
@@ -22,10 +24,14 @@ cdef class Factors(Pool):
     cdef int* anchors  # for each node, whether every query needs it
     cdef list arrays
 
+    cpdef cnp.ndarray select(self, cnp.ndarray beliefs, nodes)
     cdef int watch(self) except -1
     cdef bint narrow(self, Factor* factor, char* live, char* support, int* changed) noexcept nogil
     cdef int propagate(self, char* live, int* relevant, int* touched, Pool scratch) except -1 nogil
 
 
-cdef int describe(Factor* factor, Pool pool, nodes, values, exponents) except -1
+cdef int* integers(Pool pool, values) except NULL
+cdef int describe(
+    Factor* factor, int* nodes, int width, values, exponents, Py_ssize_t start, Py_ssize_t size
+) except -1
 cdef int* states_of(states, int count) except NULL

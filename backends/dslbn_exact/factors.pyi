@@ -1,6 +1,6 @@
 from collections.abc import Iterable, Sequence
 
-from dslbn.ir import Floats, Ints
+from dslbn.ir import Floats
 
 class Factors:
     nodes: int
@@ -13,5 +13,3 @@ class Factors:
         anchors: Iterable[int],
     ) -> None: ...
     def select(self, beliefs: Floats, nodes: Sequence[int]) -> Floats: ...
-    def split(self, beliefs: Floats, nodes: Sequence[int]) -> list[list[float]]: ...
-    def covered(self, nodes: Sequence[int], states: Ints) -> bool: ...

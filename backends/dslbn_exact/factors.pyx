@@ -28,14 +28,16 @@ cdef class Factors(Pool):
 
         self.factors = <Factor*>self.take(self.count * sizeof(Factor))
         cdef Factor* first
+        cdef int* nodes
         for i in range(self.count):
             first = &self.factors[<int>first_use.setdefault(id(tables[i]), i)]
+            nodes = integers(self, scopes[i])
             if first == &self.factors[i]:
-                describe(first, self, scopes[i], tables[i], exponents.get(i))
+                describe(first, nodes, len(scopes[i]), tables[i], exponents.get(i), 0, tables[i].size)
             else:
                 first.shared = True
                 self.factors[i] = first[0]
-                self.factors[i].nodes = integers(self, scopes[i])
+                self.factors[i].nodes = nodes
         self.watch()
 
         self.possible = <char*>self.take(self.starts[self.nodes])
@@ -45,8 +47,10 @@ cdef class Factors(Pool):
         if not self.propagate(self.possible, relevant, scratch.ints(self.nodes, True), scratch):
             memset(self.possible, False, self.starts[self.nodes])
 
-    def select(self, cnp.ndarray beliefs, nodes):
+    cpdef cnp.ndarray select(self, cnp.ndarray beliefs, nodes):
         """The stretches of some nodes, end to end, from an array over all states."""
+        if type(nodes) is range and len(nodes) == self.nodes and nodes.step > 0:
+            return beliefs
         cdef int node
         cdef cnp.npy_intp length = 0
         for node in nodes:
@@ -57,24 +61,6 @@ cdef class Factors(Pool):
             memcpy(target, <double*>beliefs.data + self.starts[node], self.sizes[node] * sizeof(double))
             target += self.sizes[node]
         return chosen
-
-    def split(self, cnp.ndarray beliefs, nodes):
-        """The same stretches, each as a list."""
-        cdef int node
-        cdef Py_ssize_t i
-        cdef double* values = <double*>beliefs.data
-        return [[values[i] for i in range(self.starts[node], self.starts[node + 1])] for node in nodes]
-
-    def covered(self, nodes, states):
-        """Whether every node is among `nodes` or has a finding."""
-        cdef int* observed = states_of(states, self.nodes)
-        cdef cnp.ndarray asked = cnp.PyArray_FROMANY(nodes, cnp.NPY_INTP, 1, 1, cnp.NPY_ARRAY_IN_ARRAY)
-        cdef int i, node, count = 0
-        for node in range(len(states)):
-            count += observed[node] >= 0
-        for i in range(len(asked)):
-            count += observed[(<cnp.npy_intp*>asked.data)[i]] < 0
-        return count == self.nodes
 
     cdef int watch(self) except -1:
         cdef int i, axis, node
@@ -176,18 +162,22 @@ cdef int* integers(Pool pool, values) except NULL:
     return result
 
 
-cdef double* doubles(cnp.ndarray values) except NULL:
+cdef double* doubles(cnp.ndarray values, Py_ssize_t size) except NULL:
     if cnp.PyArray_TYPE(values) != cnp.NPY_DOUBLE or not cnp.PyArray_IS_C_CONTIGUOUS(values):
         raise TypeError("a table must be a contiguous array of doubles")
+    if cnp.PyArray_SIZE(values) < size:
+        raise IndexError("a table has too few entries")
     return <double*>values.data
 
 
-cdef int describe(Factor* factor, Pool pool, nodes, values, exponents) except -1:
-    """Point `factor` at arrays that the caller keeps alive."""
-    cdef Py_ssize_t i, filled = 0, size = cnp.PyArray_SIZE(values)
-    factor[0] = Factor(integers(pool, nodes), len(nodes), doubles(values), NULL, 1, False)
+cdef int describe(
+    Factor* factor, int* nodes, int width, values, exponents, Py_ssize_t start, Py_ssize_t size
+) except -1:
+    """Point `factor` at a stretch of arrays that the caller keeps alive."""
+    cdef Py_ssize_t i, filled = 0
+    factor[0] = Factor(nodes, width, doubles(values, start + size) + start, NULL, 1, False)
     if exponents is not None:
-        factor.exponents = doubles(exponents)
+        factor.exponents = doubles(exponents, start + size) + start
     for i in range(size):
         filled += factor.values[i] != 0
     factor.density = <double>filled / size

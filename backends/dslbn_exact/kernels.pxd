@@ -1,6 +1,6 @@
 from libc.stdint cimport int64_t
 
-from dslbn_exact.loops cimport Axis, Loops, Row, rows_of
+from dslbn_exact.loops cimport Axis, Loops, Row
 from dslbn_exact.numbers cimport assign, below, number, plus, times
 
 cdef enum Operation:
@@ -54,17 +54,17 @@ cdef inline void multiply_rows(
 
 
 cdef inline void reduce_rows(
-    Loops* loops, int low, int high, number* a, number* b, number* c, Operation operation
+    Loops* loops, number* a, number* b, number* c, Operation operation
 ) noexcept nogil:
     """As `multiply_rows` where no row is left out, with each entry of `c` set once."""
-    cdef Row* row = rows_of(loops, low)
-    cdef Row* end = rows_of(loops, low + 1)
-    cdef Axis axis = loops.axes[loops.axis_count - 1]
+    cdef Row* row = loops.rows
+    cdef Row* end = row + loops.c_size
+    cdef Axis axis = loops.bucket
     cdef int64_t state
     cdef number total
     while row < end:
         total = times(a[row.a], b[row.b])
-        for state in range(1, high - low):
+        for state in range(1, axis.size):
             combine(&total, times(a[row.a + state * axis.a], b[row.b + state * axis.b]), operation)
         c[row.c] = total
         row += 1

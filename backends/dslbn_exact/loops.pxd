@@ -17,6 +17,7 @@ cdef struct Loops:
     # contiguous too (`both`) or constant. Rows are listed, state by state of the bucket's variable, and leave
     # out the zeros of a table. Blocks count through the first `outer` axes.
     Row* rows
+    Row* end
     int* starts  # of each state's rows
     int states
     int run
@@ -26,7 +27,10 @@ cdef struct Loops:
     int64_t entries
     int64_t a_size, b_size, c_size
     bint dense  # whether no row is left out
-    Axis* axes  # the bucket's variable is the last
+    bint covers_a  # whether each entry of `a` is used exactly once
+    bint small  # whether the rows are all there is
+    Axis bucket  # the bucket's variable
+    Axis* axes  # the others
     int axis_count
     double work  # about the nanoseconds of one pass
 

@@ -148,14 +148,13 @@ cdef Loops* new_loops(Pool store, Axis* axes, int count, double* table) except N
     cdef Loops* loops = <Loops*>memset(store.take(sizeof(Loops)), 0, sizeof(Loops))
     cdef char listed[MAX_AXES]
     loops.a_size, loops.b_size, loops.c_size = axes[count + 1].a, axes[count + 1].b, axes[count + 1].c
-    loops.states, loops.blocks, loops.axis_count = axes[count].size, 1, count + 1
+    loops.bucket, loops.states, loops.blocks, loops.axis_count = axes[count], axes[count].size, 1, count
     cdef int i, kind, first = choose_run(loops, axes, count), inner = count
     if loops.both:
         table = NULL
     cdef int64_t rows = choose_rows(loops, axes + first, count - first, listed + first, table != NULL)
 
-    loops.axes = <Axis*>store.take((count + 1) * sizeof(Axis))
-    loops.axes[count] = axes[count]
+    loops.axes = <Axis*>store.take(count * sizeof(Axis))
     for i in range(count):
         if i < first or listed[i]:
             inner -= 1
@@ -169,6 +168,8 @@ cdef Loops* new_loops(Pool store, Axis* axes, int count, double* table) except N
     list_rows(store, loops, rows, count - first, table)
     loops.dense = loops.starts[loops.states] == loops.states * rows
     loops.entries = loops.blocks * loops.states * rows * loops.run
+    loops.covers_a = loops.dense and loops.a_size == loops.entries
+    loops.small = loops.run == 1 and loops.blocks == 1
     loops.work = loops.blocks * (10 + loops.starts[loops.states] * row_cost(loops.run))
     return loops
 
@@ -219,12 +220,13 @@ cdef int list_rows(Pool store, Loops* loops, int64_t count, int end, double* tab
             for i in range(length):
                 pattern[state * length + i] = shifted(pattern[i], axis, state)
         length *= axis.size
-    loops.rows, axis, length = rows, loops.axes[loops.axis_count - 1], 0
+    loops.rows, axis, length = rows, loops.bucket, 0
     for state in range(loops.states):
         for i in range(count):
             rows[length] = shifted(pattern[i], axis, state)
             length += table == NULL or table[rows[length].b] != 0
         loops.starts[state + 1] = length
+    loops.end = rows + length
     store.give_back(((loops.states + 1) * count - length) * sizeof(Row))
     return 0
 

@@ -3,16 +3,13 @@
 import heapq
 import math
 from collections.abc import Iterable, Sequence
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from dslbn.errors import ImpossibleEvidence
-from dslbn.ir import Ints, Modes, Network, Request, Table
+from dslbn.ir import Ints, Modes, Network, Table
 from dslbn.ir.answers import TIE_TOLERANCE
 from dslbn_exact import trace
-from dslbn_exact.program import Program
 from dslbn_exact.sweep import Sweep
 
 
@@ -26,9 +23,9 @@ class Best(NamedTuple):
 
 def read_best(sweep: Sweep, top: int) -> Best:
     log_total, log_best = sweep.collect(), sweep.collect(True)
-    states, closest = trace.best(sweep)
+    states, tied = trace.best(sweep)
     rows = [(log_best, states[0])] if top == 1 else _ranked(sweep, log_best, top)
-    return Best(log_total, rows, closest >= 1 - TIE_TOLERANCE)
+    return Best(log_total, rows, tied)
 
 
 def _ranked(sweep: Sweep, log_best: float, top: int) -> list[tuple[float, Ints]]:
@@ -57,39 +54,6 @@ def merge_modes(pieces: Iterable[Best], nodes: Sequence[int], top: int) -> Modes
     logs = np.array([min(0.0, log_weight - log_total) for log_weight, _ in rows])
     columns = np.asarray(nodes, np.intp)
     return Modes(np.array([states.take(columns) for _, states in rows]), logs, tied)
-
-
-def mode_of_few(program: Program, request: Request, most: int) -> Modes | None:
-    """The best states of a few nodes from a program for the marginals, or None if it takes over `most` runs.
-
-    No assignment is more probable than any one of its states, so a good guess rules most of them out.
-    """
-    nodes, findings, options = request
-    log_total, beliefs, _ = Sweep(program, options, findings.states).distribute()
-    marginals = program.tree.problem.network.split(beliefs, nodes)
-    states = findings.states.copy()
-
-    def log_posterior(assignment: Sequence[int]) -> float:
-        for node, state in zip(nodes, assignment):
-            states[node] = state
-        try:
-            return Sweep(program, options, states).collect() - log_total
-        except ImpossibleEvidence:
-            return -math.inf
-
-    best = guess = tuple([marginal.index(max(marginal)) for marginal in marginals])
-    log_best, log_second = log_posterior(guess), -math.inf
-    least = math.exp(log_best - 2 * TIE_TOLERANCE)
-    rivals = [[state for state, p in enumerate(marginal) if p > least] for marginal in marginals]
-    if math.prod(map(len, rivals)) > most:
-        return None
-    for rival in product(*rivals):
-        if rival != guess and (log_rival := log_posterior(rival)) > log_second:
-            if log_rival > log_best:
-                best, log_best, log_rival = rival, log_rival, log_best
-            log_second = log_rival
-    tied = log_best - log_second <= TIE_TOLERANCE
-    return Modes(np.array([best], np.int32), np.array([min(log_best, 0.0)]), tied)
 
 
 def with_functions(network: Network, nodes: Sequence[int], states: Ints) -> list[int]:

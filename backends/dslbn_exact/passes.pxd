@@ -11,7 +11,7 @@ cdef class Passes(Crew):
     cdef bint maximise
     cdef char* spaces[SPACES]
     cdef char* totals  # room for a number for each state of a variable
-    cdef int* chosen  # for each variable, its observed state or -1
+    cdef int* chosen  # for each variable, its observed state or -1; also -1 at -1, which is no variable
     cdef int* shifts  # for each step, the power of 2 taken out of its result
     cdef double shift  # their sum
     cdef double* beliefs

@@ -6,7 +6,7 @@ from dslbn.dispatch cimport vectorised
 
 from dslbn_exact.kernels cimport CLEAR, DERIVE, MAX, SET, SUM, Operation, Task
 from dslbn_exact.kernels cimport clear, derive_rows, dot, multiply_rows, out_of_range, reduce_rows
-from dslbn_exact.loops cimport Loops, Row, rows_of
+from dslbn_exact.loops cimport Loops, rows_of
 from dslbn_exact.numbers cimport Wide, assign, is_zero, narrowed, over, times
 from dslbn_exact.problem cimport TABLE, Variable
 from dslbn_exact.program cimport NOWHERE, Port, Step
@@ -46,7 +46,10 @@ cdef int run_passes(Passes run, number** spaces, bint backward) except -1 nogil:
         if number is double:
             if steps[i].rescaled and run.shifts[i]:
                 scale(at(spaces, steps[i].dc), steps[i].loops.c_size, -run.shifts[i])
-        distribute_step(run, &steps[i], spaces)
+        if steps[i].loops.small:
+            distribute_small(run, &steps[i], spaces)
+        else:
+            distribute_large(run, &steps[i], spaces)
     run.shift = shift
     return number is Wide or in_range(run)
 
@@ -58,12 +61,15 @@ cdef int collect_steps(Passes run, int first, int end, number** spaces) except -
         if steps[i].loops == NULL:
             enter_findings(run, &run.program.ports[steps[i].variable], at(spaces, steps[i].c))
             continue
-        collect_step(run, &steps[i], spaces)
+        if steps[i].loops.small:
+            collect_small(run, &steps[i], spaces)
+        else:
+            collect_large(run, &steps[i], spaces)
         if number is double:
             if steps[i].rescaled:
                 run.shifts[i] = rescale(at(spaces, steps[i].c), steps[i].loops.c_size)
                 run.shift += run.shifts[i]
-                if not in_range(run):
+                if (run.shifts[i] or not steps[i].loops.small) and not in_range(run):
                     return False
     return number is Wide or in_range(run)
 
@@ -73,19 +79,60 @@ cdef inline bint in_range(Passes run) noexcept nogil:
     return not run.out_of_range
 
 
-cdef inline Task task_of(Passes run, Step* step, Operation operation, number** spaces) noexcept nogil:
-    """An observed variable limits the steps of its bucket to one state."""
-    cdef int state = run.chosen[step.variable] if step.variable >= 0 else -1
+# A small step is done in line: a call would cost as much again. An observed variable limits the steps of
+# its bucket to one state.
+
+cdef inline void collect_small(Passes run, Step* step, number** spaces) noexcept nogil:
+    cdef Loops* loops = step.loops
+    cdef number* a = at(spaces, step.a)
+    cdef number* b = at(spaces, step.b)
+    cdef number* c = at(spaces, step.c)
+    cdef int state = run.chosen[step.variable]
+    if not loops.dense or (state >= 0 and not step.sums):
+        clear(c, loops.c_size)
+    if state >= 0:
+        multiply_rows(rows_of(loops, state), rows_of(loops, state + 1), a, b, c, SET)
+    elif not step.sums:
+        multiply_rows(loops.rows, loops.end, a, b, c, SET)
+    elif not loops.dense:
+        multiply_rows(loops.rows, loops.end, a, b, c, MAX if run.maximise & step.late else SUM)
+    elif run.maximise & step.late:
+        reduce_rows(loops, a, b, c, MAX)
+    else:
+        reduce_rows(loops, a, b, c, SUM)
+
+
+cdef inline void distribute_small(Passes run, Step* step, number** spaces) noexcept nogil:
+    cdef Loops* loops = step.loops
+    cdef number* a = at(spaces, step.a)
+    cdef number* b = at(spaces, step.b)
+    cdef number* c = at(spaces, step.dc)
+    cdef number* da = at(spaces, step.da) if step.da != NOWHERE else <number*>NULL
+    cdef number* db = at(spaces, step.db) if step.db != NOWHERE else <number*>NULL
+    cdef number* totals = <number*>run.totals
+    cdef int state = run.chosen[step.variable]
+    cdef int low = max(state, 0), high = state + 1 if state >= 0 else loops.states
+    cdef Operation on_da = SET if state < 0 and loops.covers_a else SUM
+    if da != NULL and on_da == SUM:
+        clear(da, loops.a_size)
+    if db != NULL:
+        clear(db, loops.b_size)
+    if step.reads and state < 0:
+        for state in range(high):
+            row, end = rows_of(loops, state), rows_of(loops, state + 1)
+            totals[state] = derive_rows(row, end, a, b, c, da, db, on_da)
+        read_marginal(run, step.variable, totals)
+    elif da != NULL or db != NULL:
+        derive_rows(rows_of(loops, low), rows_of(loops, high), a, b, c, da, db, on_da)
+
+
+cdef Task task_of(Passes run, Step* step, Operation operation, number** spaces) noexcept nogil:
+    cdef int state = run.chosen[step.variable]
     return Task(
         operation, number is Wide, step.loops, at(spaces, step.a), at(spaces, step.b),
         at(spaces, step.dc if operation == DERIVE else step.c), NULL, NULL, NULL, 0, step.loops.blocks,
         max(state, 0), state + 1 if state >= 0 else step.loops.states, False,
     )
-
-
-cdef inline bint is_small(Loops* loops) noexcept nogil:
-    """Whether the rows are all there is. Such a step is done in line: a call would cost as much again."""
-    return loops.run == 1 and loops.blocks == 1
 
 
 cdef inline number* cleared(Passes run, number* values, int64_t count) except NULL nogil:
@@ -98,82 +145,47 @@ cdef inline number* cleared(Passes run, number* values, int64_t count) except NU
     return values
 
 
-cdef inline int collect_step(Passes run, Step* step, number** spaces) except -1 nogil:
+cdef int collect_large(Passes run, Step* step, number** spaces) except -1 nogil:
     cdef Loops* loops = step.loops
-    cdef bint maximise = run.maximise & step.late
-    cdef Task task = task_of(run, step, MAX if maximise else SUM, spaces)
-    cdef Task large
-    cdef number* a = <number*>task.a
-    cdef number* b = <number*>task.b
-    cdef number* c = <number*>task.c
-    cdef Row* first = rows_of(loops, task.low)
-    cdef Row* last = rows_of(loops, task.high)
+    cdef Task task = task_of(run, step, MAX if run.maximise & step.late else SUM, spaces)
     task.fresh = loops.dense and (step.sums or task.high - task.low == loops.states)
     if not task.fresh:
-        cleared(run, c, loops.c_size)
-    if not is_small(loops):
-        large = task
-        run.perform(&large, loops.work)
-    elif not task.fresh:
-        multiply_rows(first, last, a, b, c, task.operation)
-    elif not step.sums or task.high - task.low == 1:
-        multiply_rows(first, last, a, b, c, SET)
-    elif maximise:
-        reduce_rows(loops, task.low, task.high, a, b, c, MAX)
-    else:
-        reduce_rows(loops, task.low, task.high, a, b, c, SUM)
-    return 0
+        cleared(run, <number*>task.c, loops.c_size)
+    return run.perform(&task, loops.work)
 
 
-cdef inline int distribute_step(Passes run, Step* step, number** spaces) except -1 nogil:
+cdef int distribute_large(Passes run, Step* step, number** spaces) except -1 nogil:
     cdef Loops* loops = step.loops
     cdef Task task = task_of(run, step, DERIVE, spaces)
-    cdef Task large
-    cdef number* a = <number*>task.a
     cdef number* b = <number*>task.b
-    cdef number* c = <number*>task.c
-    cdef number* da = NULL
     cdef number* db = NULL
     cdef number* totals = <number*>run.totals
-    cdef int state
-    cdef int64_t size
-    cdef Row* first
-    cdef Row* last
-    task.fresh = loops.dense and loops.a_size == loops.entries and task.high - task.low == loops.states
-    cdef Operation on_da = SET if task.fresh else SUM
+    cdef int64_t state, size = loops.b_size // loops.states
+    cdef bint unobserved = run.chosen[step.variable] < 0
+    task.fresh = loops.covers_a and unobserved
     if step.da != NOWHERE:
-        da = at(spaces, step.da) if task.fresh else cleared(run, at(spaces, step.da), loops.a_size)
+        task.da = at(spaces, step.da) if task.fresh else cleared(run, at(spaces, step.da), loops.a_size)
     if step.db != NOWHERE:
-        db = cleared(run, at(spaces, step.db), loops.b_size)
-    if not is_small(loops):
-        large = task
-        large.da, large.db = da, db
-        if step.reads and db == NULL:
-            large.totals = cleared(run, totals, loops.states)
-        run.perform(&large, 2 * loops.work)
-        if step.reads and db != NULL:  # `b` is no larger than the product, and the variable is its first axis
-            size = loops.b_size // loops.states
-            for state in range(task.low, task.high):
+        task.db = db = cleared(run, at(spaces, step.db), loops.b_size)
+    elif step.reads and unobserved:
+        task.totals = cleared(run, totals, loops.states)
+    run.perform(&task, 2 * loops.work)
+    if step.reads and unobserved:
+        if db != NULL:  # `b` is no larger than the product, and the variable is its first axis
+            for state in range(loops.states):
                 totals[state] = dot(b + state * size, db + state * size, <number*>NULL, size)
-    elif step.reads:
-        for state in range(task.low, task.high):
-            first, last = rows_of(loops, state), rows_of(loops, state + 1)
-            totals[state] = derive_rows(first, last, a, b, c, da, db, on_da)
-    else:
-        derive_rows(rows_of(loops, task.low), rows_of(loops, task.high), a, b, c, da, db, on_da)
-    if step.reads:
-        read_marginal(run, step.variable, totals, task.low, task.high)
+        read_marginal(run, step.variable, totals)
     return 0
 
 
-cdef inline void read_marginal(Passes run, int position, number* totals, int low, int high) noexcept nogil:
+cdef inline void read_marginal(Passes run, int position, number* totals) noexcept nogil:
     cdef Variable* variable = &run.program.problem.variables[position]
     cdef double* beliefs = run.beliefs + run.program.problem.network.starts[variable.node]
     cdef double total = 0
     cdef int state
-    for state in range(low, high):
+    for state in range(variable.size):
         total += narrowed(totals[state])
-    for state in range(low, high):
+    for state in range(variable.size):
         beliefs[variable.states[state]] = narrowed(totals[state]) / total
 
 

@@ -31,7 +31,7 @@ class Question(NamedTuple):
     states: Ints
     wanted: Sequence[int] = ()
     late: Sequence[int] = ()
-    weights: Sequence[Weights] = ()
+    likelihoods: Weights | tuple[()] = ()
     probes: Sequence[Weights] = ()
     families: Sequence[int] = ()
     columns: Sequence[int] = ()

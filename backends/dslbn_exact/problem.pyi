@@ -14,7 +14,7 @@ class Problem:
         states: Ints,
         wanted: Sequence[int] = (),
         late: Sequence[int] = (),
-        weights: Sequence[Weights] = (),
+        likelihoods: Weights | tuple[()] = (),
         probes: Sequence[Weights] = (),
         families: Sequence[int] = (),
         columns: Sequence[int] = (),

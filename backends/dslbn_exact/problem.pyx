@@ -2,7 +2,7 @@
 
 from libc.string cimport memchr, memcpy, memset
 
-from dslbn_exact.factors cimport describe, states_of
+from dslbn_exact.factors cimport describe, integers, states_of
 from dslbn_exact.numbers cimport is_zero, times, wide
 
 from dslbn.errors import ImpossibleEvidence
@@ -13,7 +13,7 @@ cdef class Problem(Pool):
 
     states: for each node the observed state or -1. Auxiliary nodes may be left off the end.
     wanted, late: nodes, as in `Variable`.
-    weights: more factors, as (nodes, values, exponents).
+    likelihoods: a weight for each state of some nodes, end to end, as (nodes, values, exponents).
     probes: factors of ones whose posteriors are wanted.
     families: nodes whose own tables' posteriors are wanted.
     columns: nodes that have a finding in each of many cases.
@@ -24,15 +24,20 @@ cdef class Problem(Pool):
 
     def __init__(
         self, Factors network, states,
-        wanted=(), late=(), weights=(), probes=(), families=(), columns=(), watched=(),
+        wanted=(), late=(), likelihoods=(), probes=(), families=(), columns=(), watched=(),
     ):
-        self.network, self.arrays, self.constant = network, [*weights, *probes], wide(1, 0)
-        cdef int i, node, count = network.nodes, tables = len(self.arrays), known = len(states)
+        self.network, self.arrays, self.constant = network, (likelihoods, probes), wide(1, 0)
+        soft, values, exponents = likelihoods or ((), None, None)
+        cdef int i, node, count = network.nodes, tables = len(soft) + len(probes), known = len(states)
         cdef list lane_nodes = [*columns, *watched]
         cdef int extra_count = tables + len(lane_nodes)
         cdef Factor* extras = <Factor*>self.take(extra_count * sizeof(Factor))
-        for i, (nodes, values, exponents) in enumerate(self.arrays):
-            describe(&extras[i], self, nodes, values, exponents)
+        cdef Py_ssize_t start = 0
+        for i, node in enumerate(soft):
+            describe(&extras[i], self.ints(1, node), 1, values, exponents, start, network.sizes[node])
+            start += network.sizes[node]
+        for i, (nodes, values, _) in enumerate(probes, len(soft)):
+            describe(&extras[i], integers(self, nodes), len(nodes), values, None, 0, values.size)
         for i, node in enumerate(lane_nodes):
             extras[tables + i] = Factor(self.ints(1, node), 1, NULL, NULL, 1, False)
 
@@ -51,7 +56,7 @@ cdef class Problem(Pool):
                 if i >= count or relevant[i]:
                     self.add_leaf(&network.factors[i], TABLE, i < count and counted[i])
         for i in range(tables):
-            self.add_leaf(&extras[i], TABLE, i >= len(weights))
+            self.add_leaf(&extras[i], TABLE, i >= len(soft))
         for i in range(len(lane_nodes)):
             self.add_leaf(&extras[tables + i], i if i < len(columns) else BLANK, i >= len(columns))
         if is_zero(self.constant):

@@ -6,11 +6,20 @@ from dslbn_exact.passes cimport Passes
 cdef class Sweep(Passes):
     cdef object options
     cdef object states
+    cdef int* findings  # its data
+    cdef int known, observed  # its length, and how many findings it has
     cdef object memory
 
+    cpdef double collect(self, bint maximise=*) except? 1
+    cpdef tuple distribute(self)
     cdef int allocate(self, bint wide_numbers) except -1
     cdef object room(self, cnp.npy_intp size)
     cdef int observe(self) except -1
     cdef int propagate(self, bint backward) except -1
     cdef double log_weight(self, int lane) except? 1
     cdef double possible_log_weight(self) except? 1
+
+
+cdef inline int fixed_state(Sweep sweep, int node) noexcept nogil:
+    """The one state that is left to a node, or -1."""
+    return max(sweep.program.problem.forced[node], sweep.findings[node] if node < sweep.known else -1)

@@ -31,28 +31,28 @@ class WideTooLarge(Exception):
 cdef class Sweep(Passes):
     """`states` are findings on top of those of the program's problem."""
 
-    def __init__(self, Program program, options, states=None):
+    def __cinit__(self, Program program, options, states=None):
         self.program, self.options, self.states = program, options, states
         self.allocate(program.extreme)
 
-    def collect(self, bint maximise=False):
+    cpdef double collect(self, bint maximise=False) except? 1:
         """ln of the total weight, or of the greatest weight over the late variables."""
         self.maximise = maximise
         self.propagate(False)
         return self.possible_log_weight()
 
-    def distribute(self):
+    cpdef tuple distribute(self):
         """ln of the total weight, the wanted marginals in an array over all states, and the probes'."""
         cdef Problem problem = self.program.problem
         cdef cnp.ndarray beliefs = zeros(problem.network.starts[problem.network.nodes])
         cdef cnp.ndarray posteriors = zeros(problem.probed) if problem.probed else None
-        cdef int node
+        cdef int node, state
         self.maximise, self.beliefs = False, <double*>beliefs.data
         self.posteriors = <double*>posteriors.data if problem.probed else NULL
         self.propagate(True)
         for node in range(problem.network.nodes):
-            if problem.forced[node] >= 0:
-                self.beliefs[problem.network.starts[node] + problem.forced[node]] = 1
+            if (state := fixed_state(self, node)) >= 0:
+                self.beliefs[problem.network.starts[node] + state] = 1
         return self.possible_log_weight(), beliefs, posteriors
 
     def score(
@@ -88,7 +88,7 @@ cdef class Sweep(Passes):
         cdef Program program = self.program
         cdef int64_t i, size = sizeof(Wide) if wide_numbers else sizeof(double)
         cdef int64_t starts[SPACES + 1]
-        cdef int largest = program.problem.largest, count = program.problem.count
+        cdef int largest = program.problem.largest, count = program.problem.count + 1
         starts[0] = 0
         for i in range(SPACES):
             starts[i + 1] = starts[i] + aligned(program.sizes[i] * size * (i != CONSTANT or wide_numbers))
@@ -99,7 +99,7 @@ cdef class Sweep(Passes):
             self.spaces[i] = base + starts[i]
         self.wide, self.totals = wide_numbers, base + starts[SPACES]
         self.shifts = <int*>(self.totals + largest * size)
-        self.chosen = <int*>memset(self.shifts + program.count, -1, count * sizeof(int))
+        self.chosen = <int*>memset(self.shifts + program.count, -1, count * sizeof(int)) + 1
         cdef Wide* constants = <Wide*>self.spaces[CONSTANT]
         if wide_numbers:
             for i in range(program.sizes[CONSTANT]):
@@ -121,9 +121,11 @@ cdef class Sweep(Passes):
         cdef int* observed = states_of(self.states, problem.network.nodes)
         cdef Variable* variable
         cdef int node, state
-        for node in range(len(self.states)):
+        self.findings, self.known, self.observed = observed, len(self.states), 0
+        for node in range(self.known):
             if observed[node] < 0:
                 continue
+            self.observed += 1
             if observed[node] >= problem.network.sizes[node]:
                 raise IndexError("a finding is not a state of its node")
             if not problem.live[problem.network.starts[node] + observed[node]]:

@@ -4,7 +4,6 @@ cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint32_t
 
-from dslbn_exact.factors cimport states_of
 from dslbn_exact.loops cimport Axis, Loops
 from dslbn_exact.numbers cimport Wide, number
 from dslbn_exact.numbers cimport assign, below, is_zero, logarithm, narrowed, over, plus, times, widened
@@ -12,9 +11,11 @@ from dslbn_exact.passes cimport at
 from dslbn_exact.pool cimport Pool
 from dslbn_exact.problem cimport Problem, Variable
 from dslbn_exact.program cimport CONSTANT, Step
-from dslbn_exact.sweep cimport Sweep
+from dslbn_exact.sweep cimport Sweep, fixed_state
 
 import numpy as np
+
+from dslbn.ir.answers import TIE_TOLERANCE
 
 cnp.import_array()
 
@@ -29,10 +30,10 @@ cdef struct Walk:
 
 
 def best(Sweep sweep):
-    """After a maximising collection: the best assignment, and the runner-up's weight over its own."""
+    """After a maximising collection: the best assignment, and whether another is as good."""
     cdef Walk walk = Walk(NULL, NULL, NULL, NULL, NULL, 0)
     states = walked(sweep, &walk)
-    return states, walk.closest
+    return states, walk.closest >= 1 - TIE_TOLERANCE
 
 
 def ranked(Sweep sweep, tuple changes):
@@ -57,14 +58,13 @@ cdef walked(Sweep sweep, Walk* walk, cnp.npy_intp rows=1):
     cdef Pool scratch = Pool()
     cdef cnp.npy_intp[2] shape = [rows, problem.network.nodes]
     cdef cnp.ndarray states = cnp.PyArray_EMPTY(2, shape, cnp.NPY_INT32, 0)
-    cdef int node, known = 0 if sweep.states is None else len(sweep.states)
-    cdef int* observed = states_of(sweep.states, shape[1]) if known else NULL
+    cdef int node
     walk.entries = <uint32_t*>scratch.take(2 * sweep.program.count * sizeof(uint32_t))
     walk.states = <int*>states.data
     with nogil:
         for _ in range(rows):
             for node in range(shape[1]):
-                walk.states[node] = max(problem.forced[node], observed[node] if node < known else -1)
+                walk.states[node] = fixed_state(sweep, node)
             if sweep.wide:
                 descend(sweep, walk, <Wide**>sweep.spaces)
             else:
@@ -78,6 +78,7 @@ cdef walked(Sweep sweep, Walk* walk, cnp.npy_intp rows=1):
 cdef void descend(Sweep sweep, Walk* walk, number** spaces) noexcept nogil:
     cdef number* weights = <number*>sweep.totals
     cdef Step* step
+    cdef Loops* loops
     cdef Axis* axis
     cdef Variable* variable
     cdef uint32_t entry, digit, a, b
@@ -88,27 +89,25 @@ cdef void descend(Sweep sweep, Walk* walk, number** spaces) noexcept nogil:
             continue
         if step.sums and step.a & 7 == step.b & 7 == CONSTANT and sweep.chosen[step.variable] >= 0:
             continue  # an observed leaf
-        entry, a, b = walk.entries[step.source] if i else 0, 0, 0
-        for j in range(step.loops.axis_count):
-            axis = &step.loops.axes[j]
-            if axis.c:
-                digit = entry
-                if axis.size < step.loops.c_size:
-                    digit = entry // <uint32_t>axis.c % <uint32_t>axis.size
-                a, b = a + digit * axis.a, b + digit * axis.b
+        entry, a, b, loops = walk.entries[step.source] if i else 0, 0, 0, step.loops
+        for j in range(loops.axis_count + (not step.sums)):
+            axis, digit = &loops.axes[j] if j < loops.axis_count else &loops.bucket, entry
+            if axis.size < loops.c_size:
+                digit = entry // <uint32_t>axis.c % <uint32_t>axis.size
+            a, b = a + digit * axis.a, b + digit * axis.b
         if step.sums:
-            axis = &step.loops.axes[step.loops.axis_count - 1]
-            variable, state = &sweep.program.problem.variables[step.variable], sweep.chosen[step.variable]
+            axis, state = &loops.bucket, sweep.chosen[step.variable]
             if state < 0:
-                for j in range(variable.size):
+                for j in range(axis.size):
                     weights[j] = times(at(spaces, step.a)[a + j * axis.a], at(spaces, step.b)[b + j * axis.b])
                 if walk.uniforms != NULL:
-                    state = draw(weights, variable.size, walk.uniforms[step.variable])
+                    state = draw(weights, axis.size, walk.uniforms[step.variable])
                 else:
-                    state = choose(weights, variable.size, walk, choice)
+                    state = choose(weights, axis.size, walk, choice)
                     choice += 1
+                variable = &sweep.program.problem.variables[step.variable]
+                walk.states[variable.node] = variable.states[state]
             a, b = a + state * axis.a, b + state * axis.b
-            walk.states[variable.node] = variable.states[state]
         walk.entries[2 * i], walk.entries[2 * i + 1] = a, b
 
 
@@ -127,21 +126,25 @@ cdef inline int draw(number* weights, int count, double uniform) noexcept nogil:
 
 
 cdef inline int choose(number* weights, int count, Walk* walk, int choice) noexcept nogil:
+    cdef number weight, following
+    cdef int state = greatest(weights, count, &weight, &following)
     for _ in range(0 if walk.ranks == NULL else walk.ranks[choice]):
-        assign(&weights[greatest(weights, count)], 0)
-    cdef int state = greatest(weights, count)
-    cdef number weight = weights[state]
-    assign(&weights[state], 0)
-    cdef number following = weights[greatest(weights, count)]
-    if not is_zero(following):
-        walk.closest = max(walk.closest, narrowed(over(following, weight)))
-        if walk.gaps != NULL:
-            walk.gaps[choice] = logarithm(over(widened(following), widened(weight)), 0)
+        assign(&weights[state], 0)
+        state = greatest(weights, count, &weight, &following)
+    walk.closest = max(walk.closest, narrowed(over(following, weight)))
+    if walk.gaps != NULL and not is_zero(following):
+        walk.gaps[choice] = logarithm(over(widened(following), widened(weight)), 0)
     return state
 
 
-cdef inline int greatest(number* weights, int count) noexcept nogil:
+cdef inline int greatest(number* weights, int count, number* first, number* second) noexcept nogil:
+    """The first state with the greatest weight. It sets that weight, and the greatest of the others."""
     cdef int state, best = 0
+    first[0] = weights[0]
+    assign(second, 0)
     for state in range(1, count):
-        best = state if below(weights[best], weights[state]) else best
+        if below(first[0], weights[state]):
+            best, first[0], second[0] = state, weights[state], first[0]
+        elif below(second[0], weights[state]):
+            second[0] = weights[state]
     return best

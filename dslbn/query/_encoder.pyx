@@ -1,7 +1,11 @@
 """Plain evidence from a dict to arrays, with no Python work for each node."""
 
 cimport numpy as cnp
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 from libc.math cimport NAN, floor, isinf, isnan
+
+from array import array
 
 import numpy as np
 
@@ -12,6 +16,7 @@ cnp.import_array()
 cdef enum:
     LARGE = 2000  # nodes, from which the table of names is too large for the cache
     AHEAD = 16
+    RECENT = 64
 
 cdef object new_tuple = tuple.__new__
 cdef object NOTHING = Findings._field_defaults["intervals"]
@@ -21,18 +26,35 @@ cdef class _Type:
     """A domain, with the states that truth values and numbers have been found to stand for."""
 
     cdef object domain
+    cdef tuple names
     cdef dict by_name, by_truth, by_number
     cdef bint discrete, whole
+    cdef int recent[RECENT]  # by the hash of a name, the state that it stood for last
 
     def __init__(self, domain):
         self.domain = domain
+        self.names = tuple(domain.states)
         self.by_name = domain.positions
         self.by_truth = {}
         self.by_number = {}
         self.discrete = domain.discrete
         self.whole = domain.kind == "count"
 
-    cdef object state(self, value):
+    cdef inline int state(self, value) except -2:
+        """The position of a state, or -1."""
+        cdef int* guess
+        if type(value) is not str:
+            found = self.other_state(value)
+            return -1 if found is None else found
+        guess = &self.recent[<size_t>hash(value) % RECENT]
+        if not stands_at(value, self.names[guess[0]], 0, PyUnicode_GET_LENGTH(self.names[guess[0]])):
+            found = self.by_name.get(value)
+            if found is None:
+                return -1
+            guess[0] = found
+        return guess[0]
+
+    cdef object other_state(self, value):
         if isinstance(value, str):
             return self.by_name.get(value)
         cdef dict known
@@ -52,8 +74,9 @@ cdef class _Type:
 
 cdef class Encoder:
     cdef dict positions
-    cdef list types, names
-    cdef Py_hash_t[::1] hashes
+    cdef list types
+    cdef str names  # end to end
+    cdef Py_ssize_t[::1] hashes, starts
     cdef cnp.npy_intp size
 
     def __init__(self, network):
@@ -67,22 +90,38 @@ cdef class Encoder:
                 shared[id(domain)] = _Type(domain)
             self.types.append(shared[id(domain)])
         if self.size >= LARGE:
-            self.names = [node.name for node in network.nodes]
-            self.hashes = np.fromiter(map(hash, self.names), np.intp, self.size)
+            names = [node.name for node in network.nodes]
+            self.names, self.hashes = "".join(names), np.fromiter(map(hash, names), np.intp, self.size)
+            self.starts = np.cumsum([0, *map(len, names)], dtype=np.intp)
 
     cdef inline Py_ssize_t find(self, name, Py_ssize_t last) except -2:
         """A node's position, or -1. A series comes in order, so look just after the `last` one first."""
         cdef Py_ssize_t node
         cdef Py_hash_t code
-        if self.size >= LARGE:
+        if self.size >= LARGE and type(name) is str:
             code = hash(name)
             for node in range(last + 1, min(last + 1 + AHEAD, self.size)):
-                if self.hashes[node] == code and <str>self.names[node] == name:
-                    return node
+                if self.hashes[node] == code:
+                    if stands_at(name, self.names, self.starts[node], self.starts[node + 1]):
+                        return node
         return self.positions.get(name, -1)
 
+    def located(self, names):
+        """The distinct positions of a node or of a list or tuple of nodes, or None unless all are known."""
+        if type(names) is str:
+            names = (names,)
+        elif type(names) is not list and type(names) is not tuple:
+            return None
+        cdef dict found = {}
+        for name in names:
+            found[self.positions.get(name)] = True
+        return None if None in found else tuple(found)
+
     def request(self, nodes, evidence, options):
-        """The request, or None unless the evidence is None or a dict of known nodes, states and values."""
+        """The request, or None unless the evidence is None or a dict of known nodes, states and values.
+
+        With no `nodes` it is about the free nodes, of which there must be some.
+        """
         if evidence is not None and type(evidence) is not dict:
             return None
         cdef cnp.ndarray states = cnp.PyArray_EMPTY(1, &self.size, cnp.NPY_INT32, 0)
@@ -103,10 +142,9 @@ cdef class Encoder:
                 if value is None:
                     continue
                 if kind.discrete:
-                    position = kind.state(value)
-                    if position is None:
+                    state_of[node] = kind.state(value)
+                    if state_of[node] < 0:
                         return None
-                    state_of[node] = position
                     continue
                 if not isinstance(value, float) and not (type(value) is int and -1e300 < value < 1e300):
                     return None
@@ -121,4 +159,34 @@ cdef class Encoder:
                     for other in range(self.size):
                         value_of[other] = NAN
                 value_of[node] = number
-        return new_tuple(Request, (nodes, new_tuple(Findings, (states, values, NOTHING, NOTHING)), options))
+        findings = new_tuple(Findings, (states, values, NOTHING, NOTHING))
+        if nodes is None and not (nodes := free_nodes(findings)):
+            return None
+        return new_tuple(Request, (nodes, findings, options))
+
+
+cdef inline bint stands_at(word, text, Py_ssize_t start, Py_ssize_t end) noexcept:
+    """Whether `word == text[start:end]` and both are stored in bytes: quicker than any call."""
+    if PyUnicode_GET_LENGTH(word) != end - start or PyUnicode_KIND(word) != 1 or PyUnicode_KIND(text) != 1:
+        return False
+    cdef char* ours = <char*>PyUnicode_DATA(word)
+    cdef char* theirs = <char*>PyUnicode_DATA(text) + start
+    cdef Py_ssize_t i
+    for i in range(end - start):
+        if ours[i] != theirs[i]:
+            return False
+    return True
+
+
+def free_nodes(findings):
+    """The nodes that the findings do not fix to one value."""
+    cdef cnp.ndarray states = cnp.PyArray_ContiguousFromAny(findings.states, cnp.NPY_INT32, 1, 1)
+    cdef const double[:] values = findings.values
+    cdef cnp.int32_t* state_of = <cnp.int32_t*>states.data
+    cdef Py_ssize_t node, count = 0, size = len(states)
+    cdef bytes found = PyBytes_FromStringAndSize(NULL, size * sizeof(long long))
+    cdef long long* nodes = <long long*><char*>found
+    for node in range(size):
+        nodes[count] = node
+        count += (state_of[node] < 0) & (values is None or isnan(values[node]))
+    return array("q", found[: count * sizeof(long long)])

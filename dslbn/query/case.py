@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from dslbn.errors import Refusal
 from dslbn.ir import Findings, Joint, Network, Options, Primitive, Request
 from dslbn.ir.queries import Finding, listed
 from dslbn.plugins.registry import ANY_EXACT, registry
+from dslbn.query._encoder import free_nodes
 from dslbn.query.solver import Auxiliary, Solver
 from dslbn.results.base import Origin
 
@@ -39,7 +37,7 @@ class Case(NamedTuple):
     def free_nodes(self) -> Sequence[int]:
         """The nodes that the evidence does not fix to one value."""
         if isinstance(self.evidence, Findings) and not self.local:
-            return array("q", np.flatnonzero(~self.evidence.fixed()).astype(np.int64).tobytes())
+            return free_nodes(self.evidence)
         fixed = {finding.node for finding in self.findings() if finding.kind in ("point", "do")}
         return [node for node in range(len(self.network.nodes)) if node not in fixed]
 
