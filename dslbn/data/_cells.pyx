@@ -14,6 +14,12 @@ import numpy as np
 
 cnp.import_array()
 
+cdef extern from "Python.h":
+    bint is_str "PyUnicode_CheckExact" (PyObject*)
+    bint is_compact_ascii "PyUnicode_IS_COMPACT_ASCII" (PyObject*)
+    Py_ssize_t length_of "PyUnicode_GET_LENGTH" (PyObject*)
+    const uint8_t* bytes_of "PyUnicode_1BYTE_DATA" (PyObject*)
+
 ctypedef fused code_t:
     int8_t
     int16_t
@@ -24,10 +30,6 @@ ctypedef fused state_t:
     int8_t
     int32_t
 
-ctypedef fused offset_t:
-    int32_t
-    int64_t
-
 cdef enum:
     SLOT_BITS = 10
     SLOTS = 1 << SLOT_BITS
@@ -35,9 +37,57 @@ cdef enum:
     LONGEST_NUMBER = 64
     WORD = 8
 
+# A hash table of strings. A key is a string's length and its last seven bytes, and 0 in a free slot.
+cdef struct Strings:
+    uint64_t keys[SLOTS]
+    int32_t codes[SLOTS]  # -1 until one is given
+    const uint8_t* texts[SLOTS]
+    Py_ssize_t lengths[SLOTS]
+
+cdef uint64_t MASKS[WORD + 1]  # for each length up to a word, the bytes to keep, and the mark to add
+cdef uint64_t MARKS[WORD + 1]
+cdef Py_ssize_t kept
+for kept in range(WORD + 1):
+    memset(<uint8_t*>&MASKS[kept] + max(WORD - kept, 1), 255, min(kept, WORD - 1))
+    (<uint8_t*>&MARKS[kept])[0] = kept + 1
+
 
 cdef inline Py_ssize_t slot_of(uint64_t key) noexcept nogil:
     return (key * 0x9E3779B97F4A7C15ULL) >> (64 - SLOT_BITS)  # Fibonacci hashing
+
+
+cdef inline uint64_t word(const uint8_t* data) noexcept nogil:
+    cdef uint64_t bits
+    memcpy(&bits, data, WORD)
+    return bits
+
+
+cdef inline Py_ssize_t find(
+    Strings* table, const uint8_t* text, Py_ssize_t length, uint64_t last
+) noexcept nogil:
+    """A string's slot. `last` is the word that ends where it does: masked, it spares a short one any loop."""
+    cdef uint64_t key
+    cdef Py_ssize_t slot
+    if length < WORD:
+        key = last & MASKS[length] | MARKS[length]
+        slot = slot_of(key)
+        if table.keys[slot] == key:
+            return slot
+    else:
+        key = last & MASKS[WORD] | MARKS[WORD]
+        slot = slot_of(key + word(text))
+    while table.keys[slot]:
+        if table.keys[slot] == key and table.lengths[slot] == length:
+            if same(table.texts[slot], text, length):
+                return slot
+        slot = (slot + 1) & (SLOTS - 1)
+    table.keys[slot], table.codes[slot], table.texts[slot], table.lengths[slot] = key, -1, text, length
+    return slot
+
+
+cdef inline bint same(const uint8_t* one, const uint8_t* other, Py_ssize_t length) noexcept nogil:
+    """For strings with the same key."""
+    return word(one) == word(other) if WORD <= length < 2 * WORD else not memcmp(one, other, length)
 
 
 cdef inline PyObject* cell_at(cnp.ndarray cells, Py_ssize_t row) noexcept:
@@ -46,85 +96,91 @@ cdef inline PyObject* cell_at(cnp.ndarray cells, Py_ssize_t row) noexcept:
 
 
 def number_objects(cnp.ndarray cells):
-    """A code for each cell, -1 for NaN, and the distinct cells. Most cells are known by their address."""
+    """A code for each cell, -1 for NaN, and the distinct cells. Most are known by their address or bytes."""
     cdef PyObject* known[SLOTS]
     cdef int32_t known_codes[SLOTS]
+    cdef Strings table
     cdef int32_t[::1] codes = np.empty(cells.shape[0], np.int32)
     cdef PyObject* address
+    cdef const uint8_t* text
     cdef dict found = {}
-    cdef Py_ssize_t row, slot
+    cdef Py_ssize_t row, slot, length, entry
     memset(known, 0, sizeof(known))
+    memset(table.keys, 0, sizeof(table.keys))
     for row in range(cells.shape[0]):
         address = cell_at(cells, row)
         slot = slot_of(<size_t>address)
         if known[slot] != address:
-            known[slot], cell = address, <object>address
-            blank = type(cell) is float and isnan(cell)
-            known_codes[slot] = -1 if blank else found.setdefault(cell, len(found))
+            known[slot] = address
+            if is_str(address) and is_compact_ascii(address) and len(found) < MOST_STRINGS:
+                text, length = bytes_of(address), length_of(address)
+                entry = find(&table, text, length, word(text + length - WORD))  # a header precedes the bytes
+                if table.codes[entry] < 0:
+                    table.codes[entry] = found.setdefault(<object>address, len(found))
+                known_codes[slot] = table.codes[entry]
+            else:
+                cell = <object>address
+                blank = type(cell) is float and isnan(cell)
+                known_codes[slot] = -1 if blank else found.setdefault(cell, len(found))
         codes[row] = known_codes[slot]
     return codes.base, list(found)
 
 
-def number_strings(const offset_t[::1] offsets, const uint8_t[::1] text, int32_t[::1] codes):
-    """Write a code for each Arrow string. Returns a row for each code, or None if they are many.
+def number_strings(list chunks, int32_t[::1] codes):
+    """Write a code for each Arrow string, and return the codes' texts; None if they are many.
 
-    A key is a string's first seven bytes and its length, so only longer strings need to be compared.
+    A chunk is its offsets, its bytes, and which strings are null or None. A null counts as the empty string.
     """
-    cdef uint64_t keys[SLOTS]
-    cdef int32_t slot_codes[SLOTS]
-    cdef Py_ssize_t firsts[MOST_STRINGS]
-    cdef uint64_t masks[WORD]
-    cdef uint64_t lengths[WORD + 1]
-    cdef uint64_t key
-    cdef Py_ssize_t row, slot, length, count = 0, size = text.shape[0], rows = codes.shape[0]
-    cdef const uint8_t* data = &text[0]
-    cdef const offset_t* starts = &offsets[0]
-    cdef int32_t* out = &codes[0]
-    memset(keys, 0, sizeof(keys))
-    memset(masks, 0, sizeof(masks))
-    memset(lengths, 0, sizeof(lengths))
-    for length in range(WORD + 1):
-        memset(&masks[min(length, WORD - 1)], 255, min(length, WORD - 1))
-        (<uint8_t*>&lengths[length])[WORD - 1] = length + 1  # no key is 0, which marks a free slot
-    with nogil:
-        for row in range(rows):
-            length = starts[row + 1] - starts[row]
-            key = word_at(data + starts[row], size - starts[row])
-            if length < WORD:
-                key = key & masks[length] | lengths[length]
-                slot = slot_of(key)
-                if keys[slot] == key:
-                    out[row] = slot_codes[slot]
-                    continue
+    cdef Strings table
+    cdef const int64_t[::1] offsets
+    cdef const uint8_t[::1] text, nulls
+    cdef Py_ssize_t slot, rows, done = 0
+    cdef int32_t count = 0
+    memset(table.keys, 0, sizeof(table.keys))
+    for offsets, text, nulls in chunks:
+        rows = offsets.shape[0] - 1
+        with nogil:
+            if nulls is None:  # compiled apart, without the test for nulls
+                count = number_chunk(&table, count, &offsets[0], &text[0], NULL, rows, &codes[done])
             else:
-                key = key & masks[WORD - 1] | lengths[WORD]
-                slot = slot_of(key + word_at(data + starts[row + 1] - WORD, WORD))
-            while keys[slot] and not (
-                keys[slot] == key and same(data, starts + row, starts + firsts[slot_codes[slot]])
-            ):
-                slot = (slot + 1) & (SLOTS - 1)
-            if not keys[slot]:
-                if count == MOST_STRINGS:
-                    count = -1
-                    break
-                keys[slot], slot_codes[slot], firsts[count] = key, count, row
-                count += 1
-            out[row] = slot_codes[slot]
-    return None if count < 0 else [firsts[slot] for slot in range(count)]
+                count = number_chunk(&table, count, &offsets[0], &text[0], &nulls[0], rows, &codes[done])
+        if count > MOST_STRINGS:
+            return None
+        done += rows
+    texts = [""] * count
+    for slot in range(SLOTS):
+        if table.keys[slot]:
+            texts[table.codes[slot]] = (<const char*>table.texts[slot])[: table.lengths[slot]].decode()
+    return texts
 
 
-cdef inline uint64_t word_at(const uint8_t* data, Py_ssize_t left) noexcept nogil:
-    cdef uint64_t word, last = 0
-    if left >= WORD:
-        memcpy(&word, data, WORD)
-        return word
-    memcpy(&last, data, left)
-    return last
-
-
-cdef inline bint same(const uint8_t* data, const offset_t* one, const offset_t* other) noexcept nogil:
-    cdef Py_ssize_t length = one[1] - one[0]
-    return length == other[1] - other[0] and not memcmp(data + one[0], data + other[0], length)
+cdef inline int32_t number_chunk(
+    Strings* table,
+    int32_t count,
+    const int64_t* offsets,
+    const uint8_t* text,
+    const uint8_t* nulls,
+    Py_ssize_t rows,
+    int32_t* codes,
+) noexcept nogil:
+    """Returns how many codes there are now."""
+    cdef uint8_t padded[2 * WORD]  # for the first strings, which end less than a word into the text
+    cdef uint64_t last
+    cdef Py_ssize_t row, end, length, slot
+    memset(padded, 0, sizeof(padded))
+    memcpy(padded + WORD, text, min(offsets[rows], WORD))
+    for row in range(rows):
+        end, length = offsets[row + 1], offsets[row + 1] - offsets[row]
+        if nulls != NULL:
+            length *= 1 - nulls[row]
+        last = word(text + end - WORD if end >= WORD else padded + end)
+        slot = find(table, text + offsets[row], length, last)
+        if table.codes[slot] < 0:
+            table.codes[slot], count = count, count + 1
+            if count > MOST_STRINGS:
+                break
+        codes[row] = table.codes[slot]
+    return count
 
 
 def recode(const code_t[::1] codes, const state_t[::1] meanings, state_t[::1] out):
@@ -166,7 +222,9 @@ def read_plain_numbers(cnp.ndarray cells, char mark, double[::1] out):
                 out[row] = INFINITY
 
 
-def join_rows(const uint8_t[::1] text, const int64_t[::1] starts, const int32_t[:, ::1] cells, char delimiter):
+def join_rows(
+    const uint8_t[::1] text, const int64_t[::1] starts, const int32_t[:, ::1] cells, char delimiter
+):
     """Delimited lines. `cells` is (columns, rows); cell k is `text[starts[k]:starts[k + 1] - 1]`."""
     cdef Py_ssize_t row, column, cell, length, size = 0
     cdef char* out

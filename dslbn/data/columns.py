@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -51,19 +51,17 @@ def _arrow_strings(cells: Any) -> tuple[Ints, list[Any]] | None:
     width = {"string": np.int32, "large_string": np.int64}.get(str(array.type))
     if width is None:
         return None
-    array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    validity, offsets, text = array.buffers()
-    if not (text and len(array)):
-        return None
-    starts = np.frombuffer(offsets, width, len(array) + 1, array.offset * np.dtype(width).itemsize)
+    chunks = []
+    for chunk in filter(len, array.chunks):
+        validity, offsets, text = chunk.buffers()
+        first, end, nulls = chunk.offset, chunk.offset + len(chunk), None
+        if chunk.null_count:
+            nulls = np.unpackbits(~np.frombuffer(validity, np.uint8), bitorder="little")[first:end]
+        starts = np.frombuffer(offsets, width, end + 1)[first:].astype(np.int64, copy=False)
+        chunks.append((starts, np.frombuffer(text or b" ", np.uint8), nulls))
     codes = np.empty(len(array), np.int32)
-    firsts = number_strings(starts, np.frombuffer(text, np.uint8), codes)
-    if firsts is None:
-        return None
-    if array.null_count:  # the bytes under a null may be anything
-        bits = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")
-        codes |= bits[array.offset : array.offset + len(array)].view(np.int8) - np.int8(1)
-    return codes, [text[starts[row] : starts[row + 1]].to_pybytes().decode() for row in firsts]
+    texts = number_strings(chunks, codes)
+    return None if texts is None else (codes, texts)
 
 
 def _text(value: Any) -> str:
@@ -82,9 +80,8 @@ def encode(
     states: NDArray[Any] = np.empty(shape, dtype)
     values = None if all(network.sizes[node] for node in columns) else np.full(shape, np.nan)
     faults: Faults = {}
-    series = [cells for _, cells in frame.items()]
-    for place, (position, column) in enumerate(columns.items()):
-        node, cells = network.nodes[position], series[column]
+    for place, (position, cells) in enumerate(zip(columns, _series(frame, list(columns.values())))):
+        node = network.nodes[position]
         if values is None or node.domain.discrete:
             found = _read_states(cells, node, mark, states[place])
         else:
@@ -93,6 +90,16 @@ def encode(
         for row, fault in found.items():
             faults.setdefault(row, fault)
     return Cases(list(columns), states, values), faults
+
+
+def _series(frame: pd.DataFrame, columns: Sequence[int]) -> list[pd.Series]:
+    """`iloc` takes three times as long for a column as `items` does, and both copy `attrs` for each."""
+    if 3 * len(columns) < frame.shape[1]:
+        return [frame.iloc[:, column] for column in columns]
+    frame = frame.copy(deep=False)
+    frame.attrs = {}
+    every = [cells for _, cells in frame.items()]
+    return [every[column] for column in columns]
 
 
 def _read_states(cells: pd.Series, node: Node, mark: Mark, out: Ints) -> Faults:
@@ -136,6 +143,12 @@ def _read_numbers(cells: pd.Series, node: Node, mark: Mark, out: Floats) -> Faul
 def present(cases: Cases) -> NDArray[np.bool_]:
     """Which cells hold a finding."""
     return cases.states >= 0 if cases.values is None else (cases.states >= 0) | ~np.isnan(cases.values)
+
+
+def gapless(cases: Cases) -> NDArray[np.bool_]:
+    """For each node, whether every case has a finding on it."""
+    full = cases.states.min(axis=1, initial=0) >= 0
+    return np.asarray(full if cases.values is None else full | ~np.isnan(cases.values.min(axis=1, initial=0)))
 
 
 def selected(cases: Cases, rows: Indices) -> Cases:

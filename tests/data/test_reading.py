@@ -116,9 +116,14 @@ def test_a_mark_that_may_part_thousands_is_an_error_of_its_row(clinic):
 def test_codes_stand_for_the_cells(dtype, kinds):
     if dtype == "string[pyarrow]":
         pytest.importorskip("pyarrow")
-    words = [None, "", "é", *(f"a long state {k}" for k in range(kinds)), *map(str, range(kinds))]
-    cells = [words[k] for k in np.random.default_rng(1).integers(len(words), size=5000)]
-    codes, texts = distinct(pd.Series(cells, dtype=dtype).iloc[3:])
+    words = [None, "", "é", *(f"{k} and a long common end" for k in range(kinds)), *map(str, range(kinds))]
+    words += ["x" * length for length in range(20)] + ["\0x"]
+    cells = [
+        words[k] and words[k][:1] + words[k][1:]
+        for k in np.random.default_rng(1).integers(len(words), size=5000)
+    ]
+    column = pd.Series(cells, dtype=dtype)
+    codes, texts = distinct(pd.concat([column[:2000], column[:0], column[2000:]]).iloc[3:])
     assert [texts[code] for code in codes] == [cell or "" for cell in cells[3:]]
 
 
