@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dslbn.errors import Refusal
+from dslbn.errors import Error, Refusal
 from dslbn.ir import Floats, Ints
+from dslbn.lower.rounding import too_far
 from dslbn.resources import require_memory
 from dslbn_gaussian._solver import Solver
 from dslbn_gaussian.equations import Equations
@@ -21,6 +22,7 @@ from dslbn_gaussian.ragged import Indices, Mask, Ragged, indices, offsets
 
 MOST_COMPONENTS = 2**22
 _STEP_OPERATIONS = 150  # what a step costs beside its arithmetic
+_FAR = 1e100  # when a finding of this size overflows, sampling would too
 _MOST_REPLANS = 60
 
 
@@ -141,7 +143,7 @@ class Layout:
             unsolved, more = solver.solve(values, states, weights, moments, loads, noise, behind)
             impossible, futile = impossible + more, futile + 1 if unsolved == before else 0
             if unsolved and (futile > _MOST_REPLANS or behind.max() < 0):
-                raise self._out_of_digits(plan, weights)
+                raise self._out_of_digits(plan, weights, values)
             if unsolved:
                 plan = make_plan(self.equations, plan.delayed(behind), self._fixed, memory, in_order=True)
                 solver = Solver(self.equations, plan, self.groups)
@@ -159,10 +161,12 @@ class Layout:
         pairs = np.unique(np.concatenate([pairs, indices(gated)]))
         return Ragged.grouped(pairs // size, pairs % size, count)
 
-    def _out_of_digits(self, plan: Plan, weights: Floats) -> Refusal:
+    def _out_of_digits(self, plan: Plan, weights: Floats, values: Floats) -> Error:
         component = np.isnan(weights[:, 0]).any(axis=0).argmax()
         end = self.groups.start[np.searchsorted(self.groups.component_start, component, "right")]
         name = self.equations.name(plan.order[end - 1])
+        if (abs(values[:, plan.order]) > _FAR).any():
+            return too_far(f"the evidence around `{name}`", "its density passes the range of a double")
         return Refusal(f"the numbers around `{name}` pass the range or the precision of a double")
 
 

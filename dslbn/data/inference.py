@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dslbn.data.columns import Faults, merged, selected
+from dslbn.data.direct import Problem, reduced
 from dslbn.errors import Error, FarFinding, ImpossibleEvidence, Refusal
 from dslbn.ir import Cases, Floats, Request
 from dslbn.plugins.registry import ANY_EXACT, registry
@@ -93,64 +94,65 @@ class Inference:
         """The rows in `unread` get no answer. Their faults come back with those that inference finds."""
         if not cases.states.shape[1]:
             return self.blank_answers(0), {}
-        rows, kinds = merged(cases, self._case.network)
-        found, faults = self._distinct(selected(cases, rows), progress)
-        found.numbers[-1] -= self._common[0]
-        numbers, stderrs = (a if a is None else a[self._order].take(kinds, axis=1) for a in found[:2])
-        assert numbers is not None
-        answers = Answers(numbers, stderrs, found.effective[kinds], found.backends)
-        failed = np.flatnonzero(np.isin(kinds, list(faults))).tolist() if faults else []
-        faults = {**{row: faults[kind] for row, kind in zip(failed, kinds[failed].tolist())}, **unread}
+        router, request = self._prepared()
+        whole = Problem(router, request._replace(options=request.options._replace(progress=progress)), cases)
+        found = None
+        try:
+            if not self._samples:  # a method that is named may not take the reduced network
+                found = self._for_each_row(
+                    reduced(whole) if self._exact == ANY_EXACT else whole, self._together
+                )
+        except Refusal as refusal:
+            if not self._estimates:
+                raise self._refused(refusal) from None
+        answers, faults = found or self._for_each_row(whole, self._one_by_one)
+        impossible = np.flatnonzero(np.isneginf(answers.numbers[-1])).tolist()
+        faults = {**faults, **dict.fromkeys(impossible, _IMPOSSIBLE), **unread}
         for array in answers[:3]:
             if isinstance(array, np.ndarray):
                 array[..., list(faults)] = np.nan
         return answers, faults
 
-    def _distinct(self, cases: Cases, progress: Callable[[float], None] | None) -> tuple[Answers, Faults]:
-        router, request = self._prepared()
-        if not self._samples:
-            watched = request._replace(options=request.options._replace(progress=progress))
-            try:
-                batch, backend, _ = router.ask("batch", watched, self._exact, cases)
-            except Refusal as refusal:
-                if not self._estimates:
-                    raise self._refused(refusal) from None
-            except FarFinding as error:
-                return self._in_halves(cases, error)
-            else:
-                numbers = np.vstack(batch)
-                stderrs = np.zeros_like(numbers) if self._estimates else None
-                if stderrs is not None:
-                    stderrs[-1] = self._common[1]
-                impossible = np.flatnonzero(~np.isfinite(batch.log_evidence)).tolist()
-                answers = Answers(
-                    numbers, stderrs, np.full(numbers.shape[1], np.nan), frozenset([backend.name])
-                )
-                return answers, dict.fromkeys(impossible, _IMPOSSIBLE)
-        return self._one_by_one(router, request, cases, progress)
-
-    def _in_halves(self, cases: Cases, error: Error) -> tuple[Answers, Faults]:
-        """Find the rows that `error` is about, and answer the others."""
-        count = cases.states.shape[1]
-        if count == 1:
-            return self.blank_answers(1), {0: error.message}
-        halves = np.split(np.arange(count), [count // 2])
-        (first, faults), (second, more) = (self._distinct(selected(cases, rows), None) for rows in halves)
-        answers = Answers(
-            np.hstack([first.numbers, second.numbers]),
-            None
-            if first.stderrs is None or second.stderrs is None
-            else np.hstack([first.stderrs, second.stderrs]),
-            np.hstack([first.effective, second.effective]),
-            first.backends | second.backends,
-        )
-        return answers, {**faults, **{count // 2 + row: fault for row, fault in more.items()}}
-
-    def _one_by_one(
-        self, router: Router, request: Request, cases: Cases, progress: Callable[[float], None] | None
+    def _for_each_row(
+        self, problem: Problem, solve: Callable[[Router, Request, Cases], tuple[Answers, Faults]]
     ) -> tuple[Answers, Faults]:
+        """`solve` sees one row of each kind."""
+        router, request, cases, logs = problem
+        rows, kinds = merged(cases, router.network)
+        found, faults = solve(router, request, selected(cases, rows))
+        numbers, stderrs = (a if a is None else a[self._order].take(kinds, axis=1) for a in found[:2])
+        assert numbers is not None
+        numbers[-1] += logs - self._common[0]
+        failed = np.flatnonzero(np.isin(kinds, list(faults))).tolist() if faults else []
+        faults = {row: faults[kind] for row, kind in zip(failed, kinds[failed].tolist())}
+        return Answers(numbers, stderrs, found.effective[kinds], found.backends), faults
+
+    def _together(self, router: Router, request: Request, cases: Cases) -> tuple[Answers, Faults]:
+        """Exact answers. Rows with a finding too far out are found by halving."""
+        count = cases.states.shape[1]
+        answers, faults, backends = self.blank_answers(count), {}, set()
+        pending = [np.arange(count)]
+        while pending:
+            rows = pending.pop()
+            some, where = (cases, slice(None)) if len(rows) == count else (selected(cases, rows), rows)
+            try:
+                batch, backend, _ = router.ask("batch", request, self._exact, some)
+            except FarFinding as error:
+                if len(rows) == 1:
+                    faults[int(rows[0])] = error.message
+                else:
+                    pending += np.array_split(rows, 2)
+                continue
+            answers.numbers[:, where] = np.vstack(batch)
+            backends.add(backend.name)
+        if answers.stderrs is not None:
+            answers.stderrs[:-1], answers.stderrs[-1] = 0.0, self._common[1]
+        return answers._replace(backends=frozenset(backends)), faults
+
+    def _one_by_one(self, router: Router, request: Request, cases: Cases) -> tuple[Answers, Faults]:
         """Each row has the same seed, so that its estimate does not depend on the other rows."""
         count, using = cases.states.shape[1], self._case.using
+        progress, request = request.options.progress, request._replace(options=self._case.options)
         numbers, stderrs, effective, _ = self.blank_answers(count)
         assert stderrs is not None
         faults, backends = {}, set()

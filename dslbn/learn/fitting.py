@@ -7,15 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from dslbn.data.columns import Indices
+from dslbn.data.direct import log_likelihoods
 from dslbn.data.sheets import Sheet
 from dslbn.errors import Error, Refusal, did_you_mean
 from dslbn.ir import Categorical, Local, Network, Options, Rows, Table
-from dslbn.learn.bodies import check_body
 from dslbn.learn.em import Climber
 from dslbn.learn.expectations import Expectations
 from dslbn.learn.families import Estimator, RegressionEstimator, TableEstimator
 from dslbn.learn.observations import Observations, observe
 from dslbn.learn.settings import Report, Settings
+from dslbn.lower.faults import Fault, raise_first_fault
 
 
 def to_estimate(network: Network) -> list[int]:
@@ -68,11 +70,11 @@ def fit(
     given = [node for node in np.flatnonzero(data.bearing).tolist() if network.nodes[node].local is not None]
     entangled = [node for node in given if not data.is_settled(node)]
     if inherited:
-        given = entangled if not all(data.is_settled(node) for node in nodes) else []
-    for node in given:
-        check_body(data, node)
+        given = entangled = [] if all(map(data.is_settled, nodes)) else entangled
+    of_bodies = {node: _body_loglik(data, node) for node in given}
 
     fitted, loglik, objective = _directly([f for f in families if data.is_settled(f.position)], data)
+    loglik += sum(of_bodies[node] for node in set(given).difference(entangled))
     names = tuple(family.node.name for family in families)
     hidden = tuple(family.node.name for family in families if not data.shown[family.position])
     count = sum(family.free_parameters() for family in families)
@@ -84,13 +86,31 @@ def fit(
             climbed[family.position] = family.local(family.finish(best, statistics))
         history = tuple(objective + rest for rest in run.history)
         report = report._replace(iterations=run.iterations, converged=run.converged, history=history)
-    if given or climbed:
-        expectations = Expectations(data, [*given, *climbed], options._replace(progress=None))
+    if entangled or climbed:
+        expectations = Expectations(data, [*entangled, *climbed], options._replace(progress=None))
         try:
             report = report._replace(loglik=loglik + expectations.expect(climbed, ())[0])
         except Refusal:
             report = report._replace(loglik=None)
     return with_locals(network, fitted | climbed), report
+
+
+def _body_loglik(data: Observations, node: int) -> float:
+    """What a node with a body adds in the rows that show its whole family. It may rule none of them out."""
+    members = [*data.network.nodes[node].parents, node]
+    rows, sums = np.flatnonzero(data.complete(members)), []
+
+    def add(some: Indices) -> None:
+        logs = log_likelihoods(data.network, node, [data.cells(member)[rows[some]] for member in members])
+        if not (logs > -np.inf).all():
+            raise Error("")
+        sums.append(float(logs.sum()))
+
+    try:
+        raise_first_fault(add, len(rows), lambda place: [rows[place]])
+    except Fault as fault:
+        raise data.ruled_out(fault.states[0], members, node, fault.error.message) from None
+    return sum(sums)
 
 
 def _directly(families: Sequence[Estimator], data: Observations) -> tuple[dict[int, Local], float, float]:

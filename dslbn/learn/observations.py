@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from dslbn.data.columns import Indices, encode, present
+from dslbn.data.columns import Indices, encode, gapless, present
 from dslbn.data.sheets import Sheet
 from dslbn.errors import Error, listing
 from dslbn.ir import Cases, Floats, Network
@@ -31,14 +31,17 @@ class Observations:
         self.network, self._chunks = network, chunks
         self.states = cases.states
         self.values: Floats = np.empty((0, 0)) if cases.values is None else cases.values
-        self.seen = present(cases)
-        self._full = np.asarray(self.seen.all(axis=1)).tolist()
+        self._full = gapless(cases).tolist()
+        self.seen = np.broadcast_to(True, cases.states.shape) if all(self._full) else present(cases)
         self.informative = self.seen if all(self._full) else self.seen.copy()
         for node in reversed(network.order):
             for parent in network.nodes[node].parents:
                 if not self._full[parent]:
                     self.informative[parent] |= self.informative[node]
-        self.shown, self.bearing = (np.asarray(mask.any(axis=1)) for mask in (self.seen, self.informative))
+        self.shown, self.bearing = (
+            np.array([full or row.any() for full, row in zip(self._full, mask)])
+            for mask in (self.seen, self.informative)
+        )
         self.used = self.seen.shape[1] if any(self._full) else int(self.seen.any(axis=0).sum())
 
     def complete(self, nodes: Sequence[int]) -> Mask:
@@ -54,8 +57,11 @@ class Observations:
         values = self.values[node, self.seen[node]]
         return (float(values.mean()), float(values.std()) or 1.0) if values.size else (0.0, 1.0)
 
+    def cells(self, node: int) -> NDArray[Any]:
+        return np.asarray((self.states if self.network.sizes[node] else self.values)[node])
+
     def finding(self, node: int, case: int) -> Finding:
-        return Finding("point", node, (self.states if self.network.sizes[node] else self.values)[node, case])
+        return Finding("point", node, self.cells(node)[case])
 
     def ruled_out(self, case: int, cells: Sequence[int], body: int | None, why: str = "") -> Error:
         """The error for a case whose `cells` cannot be, under the node `body` if one alone is to blame."""

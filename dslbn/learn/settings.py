@@ -57,7 +57,7 @@ class Report(NamedTuple):
     """estimated, hidden: the nodes that were fitted, and those among them that the data never shows.
     unmatched: the columns that match no node.
     rows, blank_rows: how many rows were used, and how many had nothing to use.
-    loglik: under the fitted model; None if its given nodes have no exact method.
+    loglik: under the fitted model; None if blanks below its given nodes have no exact method.
     history: the log-likelihood plus the log-prior along the best run of EM; empty if no EM was needed.
     """
 
@@ -78,7 +78,7 @@ class Report(NamedTuple):
         return None if self.loglik is None else self.loglik - self.parameters / 2 * math.log(self.rows)
 
     def __str__(self) -> str:
-        unknown = "not available: the given nodes have no exact method"
+        unknown = "not available: no exact method sums over the blank cells"
         outcome = "converged" if self.converged else "did not converge"
         lines = {
             "estimated": listing(self.estimated),

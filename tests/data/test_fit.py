@@ -58,6 +58,17 @@ def test_a_parent_of_any_family():
     frame = pd.DataFrame({"N": [0, 1, 2, 3], "Y": [0.1, 0.9, 1.9, 3.1]})
     model = dslbn.parse("node N ~ poisson(2)\nnode Y: real | N").fit(frame)
     assert model.query("mean(Y | do(N = 10))").value == pytest.approx(10, abs=0.01)
+    of_y = stats.norm(0, math.sqrt(0.02)).logpdf([0.1] * 4).sum()
+    assert model.fit_report.loglik == pytest.approx(stats.poisson(2).logpmf(frame["N"]).sum() + of_y)
+
+
+def test_bodies_of_any_family_count_in_the_likelihood():
+    text = """node A: {x, y}; node T | A { x -> lognormal(1, sd = 2); y -> gamma(2, rate = 3) }
+    node B ~ bernoulli(logistic(T - 1)); node Twice = 2 * T"""
+    frame = pd.DataFrame({"A": list("xyy"), "T": [0.5, 2, 1], "B": [1, 0, None], "Twice": [1, 4, 2]})
+    loglik = math.log(4 / 27) + stats.lognorm(2, scale=math.e).logpdf(0.5)
+    loglik += stats.gamma(2, scale=1 / 3).logpdf([2, 1]).sum() + stats.logistic.logcdf([-0.5, -1]).sum()
+    assert dslbn.parse(text).fit(frame).fit_report.loglik == pytest.approx(loglik)
 
 
 def test_a_finished_model_is_estimated_afresh_but_its_rules_stay():

@@ -179,3 +179,27 @@ def test_lazy_scores_can_be_saved_as_parquet(clinic):
     saved = pd.read_parquet("scores")
     assert saved["Flu=true"][:3].tolist() == pytest.approx([1, 0.2, 0.02 / 0.58])
     assert saved["error"].notna().tolist() == [False, False, False, True]
+
+
+@pytest.mark.parametrize("evidence", [None, "Pain != NA", "do(Pain = None)"])
+def test_complete_columns_are_looked_up_and_give_the_same_scores(evidence):
+    text = """node Age: {young, old} ~ [0.6, 0.4]
+    node Smokes | Age { young -> bernoulli(0.3); old -> bernoulli(0) }
+    node Flu | Age { young -> bernoulli(0.1); old -> bernoulli(0.25) }
+    node Pain: {None, NA} | Flu { true -> [0.2, 0.8]; false -> [0.9, 0.1] }
+    node Temp ~ normal(37 + 2 * Flu + Smokes, sd = 1)"""
+    frame = pd.DataFrame({"Age": ["young", "old", "old"], "Smokes": [1, 0, 1], "Temp": [39, None, 37]})
+    scores = dslbn.parse(text).predict(frame, "Flu", evidence)
+    seen = np.array([0.9, 0.2] if evidence == "Pain != NA" else [1, 1])
+    densities = np.exp([-0.5, -0.5]) / math.sqrt(math.tau)
+    joints = np.array([0.6 * 0.3 * densities * [0.9, 0.1], [0.4 * 0.75, 0.4 * 0.25]]) * seen
+    np.testing.assert_allclose(scores["Flu=true"][:2], joints[:, 1] / joints.sum(axis=1))
+    np.testing.assert_allclose(scores["loglik"][:2], np.log(joints.sum(axis=1) / (seen @ [0.84, 0.16])))
+    assert scores["error"].tolist() == [None, None, "the findings are impossible"]
+    assert scores.loc[2, "Flu=false":"loglik"].isna().all()
+
+
+def test_a_huge_cell_costs_its_own_row_and_starts_no_sampling(clinic):
+    scores = clinic.predict(pd.DataFrame({"Temp": [38, 1e300, -1e100, 38]}), "Flu")
+    assert scores["Flu=true"].tolist() == pytest.approx([0.2, math.nan, math.nan, 0.2], nan_ok=True)
+    assert all("so far out" in error for error in scores["error"][1:3]) and "ess" not in scores

@@ -1,0 +1,102 @@
+"""Where a row shows a node and all its parents, the node's part of the likelihood needs no inference."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dslbn.data.columns import gapless
+from dslbn.graph.pruning import restrict, subnetwork, with_ancestors
+from dslbn.ir import Cases, Certain, Const, Family, Floats, Local, Network, Request, Rows, Table
+from dslbn.ir.checks import check_arguments
+from dslbn.ir.expr import evaluate
+from dslbn.ir.tables import by_branch, log_probabilities, log_table
+from dslbn.lower.families import LAWS
+from dslbn.plugins.routing import Router
+
+_ROUNDING = 1e-9  # of a certain value, as a share of the largest number that goes into it
+_LEAST_SHARE = 0.1  # of the nodes; fewer do not pay for planning anew
+_SMALL_TABLE = 4096
+
+
+def log_likelihoods(network: Network, position: int, cells: Sequence[Any]) -> Floats:
+    """ln of a node's probability or density in each row. `cells` has its parents' columns, then its own."""
+    node = network.nodes[position]
+    assert node.local is not None
+    if shape := _table_shape(network, position):
+        entries = cells[0].astype(np.int32)
+        for size, column in zip(shape[1:], cells[1:]):
+            entries *= size
+            entries += column
+        return np.asarray(log_table(node.local, shape).take(entries))
+    if size := network.sizes[position]:
+        logs = np.broadcast_to(log_probabilities(node.local, size, cells[:-1]), (len(cells[-1]), size))
+        return np.take_along_axis(logs, cells[-1][:, None], axis=1)[:, 0]
+    return _log_densities(node.local, dict(enumerate(cells)))[:, 0]
+
+
+def _table_shape(network: Network, position: int) -> list[int] | None:
+    """None unless the node has a table, or a small one can be made."""
+    node = network.nodes[position]
+    shape = [network.sizes[member] for member in (*node.parents, position)]
+    return shape if isinstance(node.local, Table) or 0 < math.prod(shape) <= _SMALL_TABLE else None
+
+
+@np.errstate(all="ignore")
+def _log_densities(local: Local, cells: Mapping[int, Any]) -> Floats:
+    """As one column. A certain value counts with probability 1."""
+    if isinstance(local, Rows):
+        return by_branch(local, cells, 1, _log_densities)
+    if isinstance(local, Certain):
+        local = Family("normal", (local.value, Const(0.0)))
+    assert isinstance(local, Family)
+    own, args = cells[len(cells) - 1], [evaluate(arg, cells) for arg in local.args]
+    check_arguments(local.name, args)
+    law = LAWS[local.name](*args)
+    if local.name not in ("normal", "lognormal"):
+        return np.asarray(law.log_density(own)[:, None])
+    value = own if local.name == "normal" else np.log(own)
+    logs = law.log_density(value) - (0 if local.name == "normal" else np.where(own > 0, value, 0))
+    met = abs(value - args[0]) <= _ROUNDING * np.max([abs(column) for column in cells.values()], axis=0)
+    return np.asarray(np.where(args[1] > 0, logs, np.log(met * 1.0))[:, None])
+
+
+class Problem(NamedTuple):
+    """Rows to infer from, and what to add to each one's log-likelihood."""
+
+    router: Router
+    request: Request
+    cases: Cases
+    logs: Floats | float = 0.0
+
+
+def reduced(whole: Problem) -> Problem:
+    """The same answers from a network without the tables whose cells all the rows show.
+
+    Those nodes that are parents of the rest stay as uniform roots, whose probability is taken out again.
+    """
+    (nodes, findings, options), cases, network = whole.request, whole.cases, whole.router.network
+    places = {node: place for place, node in enumerate(cases.nodes)}
+    full = {node for node, filled in zip(cases.nodes, gapless(cases)) if filled}
+    shown = sorted(n for n in full if full.issuperset(network.nodes[n].parents) and _table_shape(network, n))
+    needed = with_ancestors(network, [*nodes, *findings.nodes(), *cases.nodes])
+    if network.undirected or len(shown) < _LEAST_SHARE * len(needed):
+        return whole
+    part, positions = subnetwork(network, needed.difference(shown))
+    roots = set(shown).intersection(positions)
+    logs = np.full(cases.states.shape[1], sum(math.log(network.sizes[root]) for root in roots), np.float64)
+    for node in shown:
+        members = (*network.nodes[node].parents, node)
+        logs += log_likelihoods(network, node, [cases.states[places[member]] for member in members])
+    inside = {old: new for new, old in enumerate(positions)}
+    kept = [place for node, place in places.items() if node in inside]
+    values = None if cases.values is None or part.discrete else cases.values[kept]
+    return Problem(
+        Router(part, posteriors_only=False),
+        Request([inside[node] for node in nodes], restrict(findings, positions), options),
+        Cases([inside[cases.nodes[place]] for place in kept], cases.states[kept], values),
+        logs,
+    )
