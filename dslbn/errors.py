@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 
@@ -45,11 +46,11 @@ class Diagnostic(NamedTuple):
     severity: Literal["error", "warning"] = "error"
 
     def __str__(self) -> str:
-        lines = [f"{self.severity}: {self.message}"]
+        lines = [f"{self.severity}: {_cut(self.message)}"]
         if self.span is not None:
             lines = [f"{self.span!r}: {lines[0]}", *_excerpt(self.span)]
         if self.hint:
-            lines.append(f"  hint: {self.hint}")
+            lines.append(f"  hint: {_cut(self.hint)}")
         return "\n".join(lines)
 
 
@@ -112,8 +113,8 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
     """A hint that names the choice closest to `word`, if one is close."""
     from difflib import get_close_matches
 
-    folded = {choice.casefold(): choice for choice in choices}
-    close = get_close_matches(word.casefold(), folded, n=1, cutoff=0.6)
+    folded = {choice.casefold(): choice for choice in islice(choices, 20_000)}  # an error must come quickly
+    close = get_close_matches(word[:200].casefold(), folded, n=1, cutoff=0.6)
     return f"did you mean `{folded[close[0]]}`?" if close else None
 
 
@@ -130,6 +131,11 @@ def display_width(text: str) -> int:
     from unicodedata import combining, east_asian_width
 
     return sum(0 if combining(c) else 2 if east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def _cut(text: str, most: int = 2000) -> str:
+    """A message may quote a name of any length."""
+    return text if len(text) <= most else f"{text[: most // 2]} ... {text[-most // 2 :]}"
 
 
 def _excerpt(span: Span, width: int = 120) -> list[str]:

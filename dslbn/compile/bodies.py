@@ -96,6 +96,11 @@ class Bodies:
             self._by_text[key] = local
         return parents, local
 
+    def reserve(self, entries: int) -> None:
+        self._entries += entries
+        limits.TABLE_ENTRIES.check(entries)
+        limits.MODEL_ENTRIES.check(self._entries)
+
     def _branches(
         self, body: tree.Formula | tree.Rows, node: NodeRef, listed: list[NodeRef], scope: Scope
     ) -> tuple[Ints | None, Floats | list[Branch]]:
@@ -127,10 +132,7 @@ class Bodies:
         patterned = tuple(slot for slot in range(listed) if shape[slot])
         rows, axes = (1, 0) if choice is None else (choice.size, choice.ndim)
         tabular = len(parents) == axes and not _formulas(branches)
-        entries = rows * len(node.domain.states) if tabular else rows
-        self._entries += entries
-        limits.TABLE_ENTRIES.check(entries)
-        limits.MODEL_ENTRIES.check(self._entries)
+        self.reserve(rows * len(node.domain.states) if tabular else rows)
         if tabular:
             return Table(frozen(np.asarray(branches).take(0 if choice is None else choice, axis=0)))
         slot_of = {parent: slot for slot, parent in enumerate(parents)}

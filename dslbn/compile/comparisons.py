@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dslbn.compile import terms
-from dslbn.compile.expressions import as_number, condition, expand, resolve, value
+from dslbn.compile.expressions import as_number, condition, expand, members, resolve, value
 from dslbn.compile.scope import Scope
 from dslbn.compile.terms import Number, operate
 from dslbn.compile.values import (
-    Members,
     NodeRef,
     Range,
     Term,
@@ -28,6 +27,8 @@ from dslbn.syntax import tree
 def comparison(expr: tree.Comparison, scope: Scope) -> Number:
     operator, left, right, _ = expr
     found = resolve(value(left, scope), scope)
+    if _is_discrete(found):  # the result has a number for each state
+        scope.spend(len(found.domain.states) // 100, expr.span)
     if operator in ("=", "!="):
         equal = _equality(found, left, right, scope)
         return equal if operator == "=" else operate("not", [equal])
@@ -41,10 +42,8 @@ def beside(domain: Domain, expr: tree.Expr, scope: Scope) -> Value:
     if type(expr) is tree.Name and expr.name in domain.positions:
         return state_or_value(domain, Word(expr.name, expr.span), scope)
     if type(expr) is tree.SetOf:
-        items = [beside(domain, item, inner) for item, inner in expand(expr.items, scope)]
-        return Members(
-            [member for item in items for member in (elements(item) if is_collection(item) else [item])]
-        )
+        items = (beside(domain, item, inner) for item, inner in expand(expr.items, scope))
+        return members(items, scope, expr.span)
     found = value(expr, scope)
     if isinstance(found, Word) and found.text in domain.positions:
         return found.text

@@ -189,7 +189,12 @@ class Declarations:
     def _loop(self, loop: tree.Loop, scope: Scope) -> None:
         nodes = [statement for statement in loop.body if isinstance(statement, tree.Node)]
         scopes = rounds(loop.variable, loop.over, scope)
-        limits.NODES.check(scopes.outer.repeats * len(nodes), loop.over.span)
+        factors = sum(isinstance(statement, tree.Factor) for statement in loop.body)
+        repeats = scopes.outer.repeats
+        limits.NODES.check(
+            max(repeats * len(nodes), len(self.nodes) + len(scopes) * len(nodes)), loop.over.span
+        )
+        limits.FACTORS.check(max(repeats * factors, len(self.factors)), loop.over.span)
         if not ((sweep := Sweep.of(loop, scopes)) and self._swept(sweep, nodes)):
             for inner in loop_scopes(loop, scopes):
                 self._declare(loop.body, inner)
@@ -201,7 +206,6 @@ class Declarations:
         taken = self.space.positions.keys(), self.space.lets.keys()
         if not names or len(added) < len(names) or not all(map(added.keys().isdisjoint, taken)):
             return False
-        limits.NODES.check(first + len(names))
         self.space.positions.update(added)
         self.names += names
         self.nodes += [Declared(statement, inner) for inner in sweep.rounds for statement in nodes]
@@ -244,11 +248,13 @@ class Declarations:
                 "expected the node's name", expr.span, "a name with spaces or signs goes in `backticks`"
             )
         names: list[str] = []
-        for stem in self._declared_names(expr.base, scope):
+        stems = self._declared_names(expr.base, scope)
+        for done, stem in enumerate(stems):
             if scope.binds(stem) and is_collection(value(expr.base, scope)):
                 raise Error(f"`{stem}` is a list, so it cannot also name nodes", expr.base.span)
             found = indexed_names(stem, expr.items, scope)
             names += [found] if isinstance(found, str) else found
+            limits.NODES.check(len(names) // (done + 1) * len(stems))
         return names
 
     def _replace(self) -> None:

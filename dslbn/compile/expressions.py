@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import product
+from itertools import islice, product
 from math import prod
 from typing import Any
 
@@ -27,10 +27,12 @@ from dslbn.compile.values import (
     is_blank,
     is_collection,
     label_of,
+    leaves_of,
+    size_of,
     whole,
 )
 from dslbn.data.cells import TRUTHS
-from dslbn.errors import Error
+from dslbn.errors import Error, Span
 from dslbn.ir import REAL
 from dslbn.ir.spelling import Spelled, read_number
 from dslbn.syntax import tree
@@ -114,7 +116,7 @@ def nodes(exprs: Iterable[tree.Expr], scope: Scope) -> list[NodeRef]:
     found: dict[int, NodeRef] = {}
     for expr, inner in expand(exprs, scope):
         try:
-            for item in flatten(value(expr, inner), inner):
+            for item in flatten(value(expr, inner), inner, expr.span):
                 node = as_node(item, inner)
                 if found.setdefault(node.position, node) is not node:
                     raise Error(f"`{node.name}` is listed twice")
@@ -123,15 +125,19 @@ def nodes(exprs: Iterable[tree.Expr], scope: Scope) -> list[NodeRef]:
     return list(found.values())
 
 
-def flatten(found: Value, scope: Scope) -> Iterator[Value]:
+def flatten(found: Value, scope: Scope, place: Span | None = None) -> Iterable[Value]:
     """A value, or the items of a collection however deeply nested."""
-    if is_collection(found):
-        scope.tally.iterations += len(items := elements(found))
-        limits.ITERATIONS.check(scope.tally.iterations)
-        for item in items:
-            yield from flatten(item, scope)
-    else:
-        yield found
+    if not is_collection(found):
+        return (found,)
+    scope.spend(size_of(found, {}), place)
+    return leaves_of(found)
+
+
+def members(listed: Iterable[Value], scope: Scope, place: Span) -> Members:
+    """A set of some values, and of the items of the collections among them."""
+    items = list(islice(listed, limits.SET_ITEMS.most + 1))
+    limits.SET_ITEMS.check(max(len(items), size_of(items, {}) - sum(map(is_collection, items))))
+    return Members(list(flatten(items, scope, place)))
 
 
 def expand(items: Iterable[tree.Expr], scope: Scope) -> Iterator[tuple[tree.Expr, Scope]]:
@@ -183,9 +189,12 @@ def indexed_names(stem: str, items: tuple[tree.Expr, ...], scope: Scope) -> str 
     if not indices:
         raise Error("an index is missing")
     if not any(map(is_collection, indices)):
-        return f"{stem}[{','.join(map(index_label, indices))}]"
+        name = f"{stem}[{','.join(map(index_label, indices))}]"
+        limits.NAME_LENGTH.check(len(name))
+        return name
     axes = [elements(index) if is_collection(index) else [index] for index in indices]
     limits.NODES.check(prod(map(len, axes)))
+    scope.spend(prod(map(len, axes)), items[0].span)
     return [f"{stem}[{','.join(cell)}]" for cell in product(*(map(index_label, axis) for axis in axes))]
 
 
@@ -198,12 +207,19 @@ def _name(expr: tree.Name, scope: Scope) -> Value:
     if name in scope.variables:
         scope.tally.local_reads += 1
         found = scope.variables[name]
-        return bound_value(found) if type(found) is Binding else found
+        return _used(found, expr, scope) if type(found) is Binding else found
     if name in scope.space.lets:
-        return bound_value(scope.space.lets[name])
+        return _used(scope.space.lets[name], expr, scope)
     if scope.ask and name in ("loglik", "logz"):
         return scope.ask(expr, scope)
     return Word(name, expr.span)
+
+
+def _used(binding: Binding, expr: tree.Name, scope: Scope) -> Value:
+    found = bound_value(binding)
+    if type(found) is Term:  # it is written out wherever it is used
+        scope.spend(found.size // 10, expr.span)
+    return found
 
 
 def _deferred(expr: tree.Expr, scope: Scope) -> Value:
@@ -219,7 +235,11 @@ def _index(expr: tree.Index, scope: Scope) -> Value:
         for item in expr.items:
             index = value(item, scope)
             items = elements(base)
-            base = [_item(items, i) for i in elements(index)] if is_collection(index) else _item(items, index)
+            if is_collection(index):
+                scope.spend(len(elements(index)), item.span)
+                base = [_item(items, i) for i in elements(index)]
+            else:
+                base = _item(items, index)
         return base
     if isinstance(base, Word):
         stem = base.text
@@ -275,7 +295,10 @@ def _infix(expr: tree.Infix, scope: Scope) -> Value:
         return operate("add", [first, *signed])
     factors = [first]
     for sign, x in zip(expr.operators, rest):
-        factors = [operate("div", [operate("mul", factors), x])] if sign == "/" else [*factors, x]
+        if sign == "/":
+            factors = [operate("div", [operate("mul", factors), x])]
+        else:
+            factors.append(x)
     return operate("mul", factors)
 
 
@@ -309,8 +332,7 @@ def _list(expr: tree.ListOf, scope: Scope) -> Value:
 
 
 def _set(expr: tree.SetOf, scope: Scope) -> Value:
-    items = [_deferred(item, inner) for item, inner in expand(expr.items, scope)]
-    return Members([member for item in items for member in flatten(item, scope)])
+    return members((_deferred(item, inner) for item, inner in expand(expr.items, scope)), scope, expr.span)
 
 
 def _misplaced(expr: tree.Expr, scope: Scope) -> Value:

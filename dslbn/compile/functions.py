@@ -35,7 +35,7 @@ def call(expr: tree.Call, scope: Scope) -> Value:
         args = []
         for item, inner in expand(expr.items, scope):
             try:
-                args += [convert(found, inner) for found in flatten(value(item, inner), inner)]
+                args += [convert(found, inner) for found in flatten(value(item, inner), inner, item.span)]
             except Error as error:
                 raise error.at(item.span) from None
         if not args and name in ("min", "max"):

@@ -9,7 +9,7 @@ from dslbn.compile.declarations import Declarations, Declared, Imported
 from dslbn.compile.expressions import bound_value
 from dslbn.compile.fits import Fits
 from dslbn.compile.problems import Problems
-from dslbn.compile.scope import AlreadyReported
+from dslbn.compile.scope import AlreadyReported, Scope
 from dslbn.compile.sweeps import Sweep
 from dslbn.compile.values import NodeRef
 from dslbn.errors import Error
@@ -185,13 +185,18 @@ class NetworkBuilder:
         parents = self._moved(node.parents, imported, f"`{node.name}`")
         return node._replace(parents=parents) if imported.offset else node
 
-    def _factors(self, declaration: tuple[object, ...]) -> list[Factor]:
+    def _factors(self, declaration: tuple[tree.Factor, Scope] | Imported) -> list[Factor]:
         if isinstance(declaration, Imported):
             factors = declaration.network.factors
             return [one._replace(nodes=self._moved(one.nodes, declaration, "a factor")) for one in factors]
         statement, scope = declaration
-        made = self.problems.attempt(statement, scope, factor, statement, scope)  # type: ignore[arg-type]
+        made = self.problems.attempt(statement, scope, self._factor, statement, scope)
         return [made] if made else []
+
+    def _factor(self, statement: tree.Factor, scope: Scope) -> Factor:
+        made = factor(statement, scope)
+        self._bodies.reserve(made.weights.size)
+        return made
 
     def _moved(self, nodes: tuple[int, ...], imported: Imported, user: str) -> tuple[int, ...]:
         """The positions here of a foreign network's nodes, which its tables need with the same states."""

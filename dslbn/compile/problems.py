@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from dslbn.compile.scope import AlreadyReported, Scope, too_deep
+from dslbn.compile.scope import AlreadyReported, Scope
 from dslbn.errors import Diagnostic, Error, Span
+from dslbn.limits import too_deep
 
 T = TypeVar("T")
 _MOST_ERRORS = 20

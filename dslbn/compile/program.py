@@ -179,6 +179,7 @@ class Compiler:
     def _scenario(self, scenario: tree.Scenario, scope: Scope, outer: _Context) -> None:
         name = f"{scenario.name} ({scope.iteration()})" if scope.loops else scenario.name
         if changes_model(scenario.body):
+            scope.spend(len(outer.network.nodes), scenario.span)
             lets = any(map(_may_replace_a_let, tree.within_loops(scenario.body)))
             context = self.context((*outer.layers, (scenario.body, scope)), None if lets else outer.network)
             for statement, earlier in outer.history:

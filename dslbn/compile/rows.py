@@ -86,16 +86,22 @@ class Matcher(Generic[T]):
             raise Error(
                 f"this row has {count} pattern{'s' * (count > 1)}, not {len(self.parents)}", hint=hint
             )
-        axes = []
-        for parent, pattern in zip(self.parents, row.patterns):
+        cells: list[Ints | slice] = [slice(None)] * len(self.parents)
+        sets = {}
+        for axis, (parent, pattern) in enumerate(zip(self.parents, row.patterns)):
+            if isinstance(pattern, tree.Wildcard):
+                continue
             try:
-                if isinstance(pattern, tree.Wildcard):
-                    axes.append(list(range(len(parent.domain.states))))
-                else:
-                    axes.append(states(parent, beside(parent.domain, pattern, self.scope), self.scope))
+                found = states(parent, beside(parent.domain, pattern, self.scope), self.scope)
             except Error as error:
                 raise error.at(pattern.span) from None
-        return np.ix_(*(np.array(list(dict.fromkeys(axis)), dtype=np.int32) for axis in axes))
+            if len(found) == 1:
+                cells[axis] = slice(found[0], found[0] + 1)
+            else:
+                sets[axis] = np.array(list(dict.fromkeys(found)), dtype=np.int32)
+        for axis, mesh in zip(sets, np.ix_(*sets.values())):
+            cells[axis] = mesh
+        return tuple(cells)
 
     def _take_plain(self, run: tree.PlainRows, node: NodeRef | None) -> None:
         """In bulk. A row that cannot be taken so is found by halving, and goes the way of any other."""

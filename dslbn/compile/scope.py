@@ -57,11 +57,7 @@ def nesting_checked() -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise too_deep() from None
-
-
-def too_deep() -> Error:
-    return Error(f"this is nested too deeply: the limit is {limits.NESTING.most} {limits.NESTING.what}")
+        raise limits.too_deep() from None
 
 
 class Binding:
@@ -85,6 +81,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.iterations = 0
+        self.paces: dict[int, tuple[int, int]] = {}  # by place in a loop: iterations, and visits
         self.local_reads = 0  # where this does not move, every iteration of a loop gives the same
         self.named: list[int] = []  # the nodes that the current body has named
         self.columns: dict[object, list[Value]] = {}  # those read from tables
@@ -123,12 +120,24 @@ class Scope(NamedTuple):
         self.tally.named.append(position)
         return NodeRef(position, name, self.space.domain(position), position in self.space.inferred)
 
+    def spend(self, iterations: int, place: Span | None) -> None:
+        """Count work that is about to be done. A loop is refused once its pace is clearly too much."""
+        tally = self.tally
+        tally.iterations += iterations
+        expected = 0.0
+        if self.repeats > 1:
+            spent, visits = tally.paces.get(id(place), (0, 0))
+            tally.paces[id(place)] = spent, visits = spent + iterations, visits + 1
+            if visits > 1 and spent > limits.ITERATIONS.most // 100:
+                expected = spent / visits * self.repeats / 2  # half, since the rounds may shrink
+        limits.ITERATIONS.check(max(expected, tally.iterations), place)
+
     def iterate(self, variable: str, over: Value, varies: bool, span: Span) -> Rounds:
         """A scope for each item. Unless `over` varies, nested loops are refused before their first round."""
         items = elements(over)
         repeats = len(items) * (1 if varies else self.repeats)
-        self.tally.iterations += len(items)
-        limits.ITERATIONS.check(max(repeats, self.tally.iterations), span)
+        limits.ITERATIONS.check(repeats, span)
+        self.spend(len(items), span)
         return Rounds(self._replace(loops=(*self.loops, variable), repeats=repeats), variable, over, items)
 
     def iteration(self) -> str:

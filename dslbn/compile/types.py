@@ -33,8 +33,10 @@ def declared(expr: tree.Expr | tree.States, scope: Scope) -> Domain:
         hint = close or "a type is `{a, b}`, `bool`, `0..5` or `real`"
         raise Error(f"{describe(found)} is not a type", expr.span, hint)
     try:
-        domain = Domain(tuple(map(label_of, elements(found, limits.STATES))))
-        limits.STATES.check(len(domain.states))
+        items = elements(found, limits.STATES)
+        limits.STATES.check(len(items))
+        scope.spend(len(items) // 10, expr.span)
+        domain = Domain(tuple(map(label_of, items)))
         if not domain.states:
             raise Error("this type has no states")
         if len(domain.positions) < len(domain.states):

@@ -162,6 +162,23 @@ def is_collection(value: Value) -> bool:
     return isinstance(value, list | Members | Range)
 
 
+def size_of(collection: Value, known: dict[int, int]) -> int:
+    """The number of items at all depths. A list that stands in it many times is gone through once."""
+    if id(collection) not in known:
+        items = elements(collection)
+        inner = () if isinstance(collection, Range) else filter(is_collection, items)
+        known[id(collection)] = len(items) + sum([size_of(item, known) for item in inner])
+    return known[id(collection)]
+
+
+def leaves_of(collection: Value) -> Iterator[Value]:
+    for item in elements(collection):
+        if is_collection(item):
+            yield from leaves_of(item)
+        else:
+            yield item
+
+
 class _Numbers(Sequence[float]):
     """A range of whole numbers as floats, never held in memory."""
 

@@ -285,5 +285,5 @@ class Blocks:
             return Error(f"`{node.name}` has {size:,} states, but this row has {number:,}", tokens.span())
         parent = self.builder.nodes[family.parents[number]]
         states = parent.domain.states
-        hint = did_you_mean(tokens.span().text[:99], states) or f"its states are {listing(states)}"
+        hint = did_you_mean(tokens.span().text, states) or f"its states are {listing(states)}"
         return tokens.unexpected(f"a state of `{parent.name}`", hint)

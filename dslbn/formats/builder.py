@@ -40,6 +40,8 @@ class Builder:
         self.notes = NO_NOTES
         self.true_names: dict[int, str] = {}  # of the nodes that the file calls by a stand-in
         self._domains: dict[tuple[str, ...], Domain] = {}
+        self._numbers: list[str] = []
+        self._distinct: set[int] = set()  # the domains that are known to have no state twice
         self._refused: dict[str, dict[str, Span | None]] = {}
         self._rounded: list[tuple[float, Family]] = []
         self._faults: list[Diagnostic] = []
@@ -56,7 +58,7 @@ class Builder:
         if domain is not REAL and not domain.states:
             raise Error(f"`{name}` has no states", span)
         node = Node(name, domain, (), None, span, notes)
-        if len(domain.positions) != len(domain.states):
+        if id(domain) not in self._distinct and len(domain.positions) != len(domain.states):
             check_structure(Network((node,)))
         self._states += len(domain.states)
         limits.MODEL_STATES.check(self._states, span)
@@ -76,11 +78,14 @@ class Builder:
     def numbered(self, size: int, span: Span | None) -> Domain:
         """The states "0", "1", ..."""
         limits.STATES.check(size, span)
-        return self.domain(list(map(str, range(size))), span)
+        self._numbers += map(str, range(len(self._numbers), size))
+        domain = self.domain(self._numbers[:size], span)
+        self._distinct.add(id(domain))
+        return domain
 
     def position(self, name: str, span: Span | None) -> int:
         if name not in self.positions:
-            raise Error(f"there is no node `{name}`", span, did_you_mean(name[:99], self.positions))
+            raise Error(f"there is no node `{name}`", span, did_you_mean(name, self.positions))
         return self.positions[name]
 
     def family(self, names: Sequence[str], span: Span | None) -> Family:

@@ -99,13 +99,14 @@ class _Tree:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.data = source.text.encode(errors="surrogatepass")
-        self.byte = self.offset = 0
+        self.byte = self.offset = self.declared = 0
         self.open = [Element("", {}, source, 0)]
         self.parser = parser = expat.ParserCreate("UTF-8")
         parser.buffer_text, parser.specified_attributes = True, True
         parser.StartElementHandler = self.start
         parser.EndElementHandler = lambda tag: self.open.pop()
         parser.CharacterDataHandler = lambda text: self.open[-1].parts.append(text)
+        parser.AttlistDeclHandler = self.count_declared
         parser.EntityDeclHandler = parser.SkippedEntityHandler = self.refuse_entity
 
     def position(self) -> int:
@@ -130,6 +131,11 @@ class _Tree:
             limits.NESTING.check(len(self.open), element.span)
         self.open[-1].children.append(element)
         self.open.append(element)
+
+    def count_declared(self, *_: object) -> None:
+        """Expat goes through all the declared attributes of each element that it meets."""
+        self.declared += 1
+        limits.FILE_ATTRIBUTES.check(self.declared, self.here())
 
     def refuse_entity(self, name: str, *_: object) -> NoReturn:
         raise Error(f"XML entities such as `{name}` are not expanded", self.here(), "write out the text")

@@ -36,7 +36,7 @@ def parse(name: str, data: bytes) -> Loaded:
     for node in range(count):
         builder.declare(str(node), numbered(tokens.whole("a number of states")), tokens.span())
     count = tokens.whole("the number of tables")
-    limits.FILE_FACTORS.check(count, tokens.span())
+    limits.FACTORS.check(count, tokens.span())
     scopes = [_scope(tokens, builder) for _ in range(count)]
     factors = [_factor(tokens, builder, *scope) for scope in scopes]
     if tokens.take():

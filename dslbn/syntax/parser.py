@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from lark import Lark, TextSlice, UnexpectedToken
 
+from dslbn import limits
 from dslbn.errors import Diagnostic, Error, Source
 from dslbn.files import cache_folder
 from dslbn.syntax import tree
@@ -18,6 +19,7 @@ from dslbn.syntax.builder import Builder
 from dslbn.syntax.tokens import STATEMENTS, Layout, Token
 
 _MOST_ERRORS = 10
+_MOST_PENDING = 30 * limits.NESTING.most  # on the parser's stack, where `not not ...` nests without brackets
 NEXT_STATEMENT = re.compile(rf"^(?:{'|'.join(STATEMENTS)}) ", re.MULTILINE)
 
 
@@ -93,12 +95,14 @@ def _parser(source: Source, rule: str, start: int, end: int | None) -> Any:
 
 def _parse(layout: Layout, rule: str, start: int = 0, end: int | None = None) -> Any:
     parser = _parser(layout.source, rule, start, end)
-    feed = parser.parser_state.feed_token
+    feed, stack = parser.parser_state.feed_token, parser.parser_state.state_stack
     previous = result = None
     for token in layout.tokens(parser.lexer_thread):
         try:
             result = feed(token, token.type == "$END")
         except UnexpectedToken as error:
             raise Error.of([advise(token, previous, set(error.expected), layout.opened)]) from None
+        if len(stack) > _MOST_PENDING:
+            raise limits.too_deep().at(token.span)
         previous = token
     return result

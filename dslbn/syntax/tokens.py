@@ -19,6 +19,7 @@ OPERAND_ENDS = frozenset(("NAME", "NUMBER", "STRING", "TRUE", "FALSE", "RPAR", "
 
 _RESERVED = {word: word.upper() for word in RESERVED} | {"_": "ANY", "then": "_THEN"}
 _STARTS = ("_END", "OPEN")
+_BLANK_LINES = re.compile(r"(?:[^\S\n]*+(?:#.*+)?+[\n;]++)++")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"} | {c: c for c in "\\/\"'`"}
 
 
@@ -64,13 +65,15 @@ class Layout:
                 elif previous in OPERAND_ENDS and value in CLAUSES:
                     kind = value.upper()
                 elif value[0] != "`" and not value.isidentifier():
-                    bad = next(i for i in range(len(value)) if not value[: i + 1].isidentifier())
+                    bad = next(i for i, c in enumerate(value) if not ("_" * bool(i) + c).isidentifier())
                     kind, value = "STRAY", value[bad]
                     span = Span(source, span.start + bad, span.start + bad + 1)
             elif kind == "NEWLINE":
                 if value == "\n" and opened and opened[-1].type != "OPEN":
                     continue
                 if previous in _STARTS:
+                    if blank := _BLANK_LINES.match(source.text, span.start, lexer.state.text.end):
+                        value, lexer.state.line_ctr.char_pos = source.text[blank.end() - 1], blank.end()
                     continue
                 kind = "_END"
             elif kind == "LBRACE" and previous in OPERAND_ENDS:
@@ -90,8 +93,8 @@ class Layout:
                 opened.pop()
             previous = kind
         last = lexer.state.text.end
-        while last and source.text[last - 1].isspace():
-            last -= 1
+        if source.text[last - 1 : last].isspace():
+            last = len(source.text[:last].rstrip())
         end = Span(source, last, last)
         if previous not in _STARTS:
             yield Token("_END", "", end)

@@ -146,6 +146,7 @@ def wide_bif(parents, children=1, states="a, b"):
 @pytest.mark.parametrize(
     ("suffix", "content"),
     [
+        (".xml", "<!DOCTYPE BIF [<!ATTLIST a " + 'b CDATA "x" ' * 300 + ">]><BIF/>"),
         (".uai", f"MARKOV {10**18}"),
         (".uai", f"MARKOV 1 {10**18}"),
         (".uai", f"MARKOV 1 2 {10**18}"),

@@ -16,6 +16,7 @@ from dslbn.editor.cursor import Cursor
 from dslbn.editor.outline import Document
 from dslbn.errors import Error, Span
 from dslbn.files import source_of
+from dslbn.formats import net
 from dslbn.ir import Options, Rows, Table
 from dslbn.ir.queries import Additions
 from dslbn.ir.tables import expand
@@ -57,6 +58,18 @@ def answers(path):
 
 def _not_a_number(word):
     raise AssertionError(f"{word} in an answer")
+
+
+def reads(reader, data):
+    """A file of another tool gives a located error, or a network that can be written and read again."""
+    writer = reader if hasattr(reader, "to_text") else net
+    try:
+        text = writer.to_text(reader.parse("fuzzed", data).network)
+    except Error as error:
+        assert all(diagnostic.span for diagnostic in error.diagnostics), error
+        str(error).encode()
+    else:
+        writer.parse("written", text.encode())
 
 
 def formats(text):

@@ -16,6 +16,19 @@ TOO_MUCH = {
     "blocks": "for i in 1..1 {" * 1000 + "}" * 1000,
     "comprehension": "let x = sum(i for i in 1..1e15)",
     "range in a set": "let x = {1..1e15}",
+    "wide set": "node X ~ poisson(3)\nquery P(X in {1..1e7})",
+    "doubling lists": "let x0 = [1]\n"
+    + "".join(f"let x{i + 1} = [x{i}, x{i}]\n" for i in range(60))
+    + "let s = sum(x60)",
+    "doubling names": "let x0 = a\n" + "".join(f"let x{i + 1} = X[x{i}, x{i}]\n" for i in range(60)),
+    "large term used often": COIN
+    + "let x0 = A\n"
+    + "".join(f"let x{i + 1} = abs(x{i}) + x{i}\n" for i in range(17))
+    + "let many = [x17 + i for i in 1..1e4]",
+    "growing rounds": "let s = sum(len(X[1..i]) for i in 1..1e6)",
+    "wide comparisons": "node X: 1..1e4 ~ uniform\nlet s = sum(X = 1 for i in 1..1e6)",
+    "factors": COIN + "for i in 1..9e6 { factor A { else -> 2 } }",
+    "nots": "let x = " + "not " * 1_000_000 + "true",
     "slice": "node X[1..1e5, 1..1e5] ~ bernoulli(0.5)",
     "joint table": "node X[1..50] ~ bernoulli(0.5)\nquery P(X[1..50])",
     "queries": COIN + "for i in 1..5e6 { query loglik }",
@@ -39,6 +52,15 @@ def test_nesting_below_the_limit_is_answered(command):
     model += f"query mean(B + C) expect 0.5 + {depth // 2} / 201"
     result = command("run", "model.bn", model=model)
     assert (result.stderr, result.exit_code) == ("", 0)
+
+
+def test_a_loop_with_one_costly_round_is_not_refused(command):
+    model = "let s = sum(if i = 1 then sum(1..2e5) else 1 for i in 1..1000)\nquery s expect 20000100999 +- 0"
+    assert command("run", "model.bn", model=model).exit_code == 0
+
+
+def test_a_long_word_is_cut_in_its_error(command):
+    assert len(command("run", "model.bn", model=f"{COIN}query P({'x' * 100_000})").stderr) < 5000
 
 
 def test_the_size_of_a_file_counts_after_unpacking(command, tmp_path, monkeypatch):
