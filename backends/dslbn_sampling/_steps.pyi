@@ -1,7 +1,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from dslbn.ir import Floats, Ints
@@ -13,10 +12,7 @@ PADDING: int
 class Step: ...
 
 class Weigh(Step):
-    log_weights: Floats
-    met: NDArray[np.bool_]
-    met_best: bool
-    def __init__(self, keys: Sequence[int], log_weights: Floats, added: bool = False) -> None: ...
+    def __init__(self, keys: Sequence[int], logs: Floats, into: int = -1) -> None: ...
 
 class Regress(Step):
     def __init__(self, node: int, parents: Sequence[int], regression: Regression, observed: bool) -> None: ...

@@ -4,7 +4,7 @@ from cpython.object cimport PyObject
 from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.float cimport DBL_MAX
 from libc.math cimport fabs
-from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from dslbn.dispatch cimport vectorised
@@ -30,36 +30,18 @@ cdef class Step:
 
 
 cdef class Weigh(Step):
-    """Add the entry of `log_weights` that some discrete nodes select to each particle's log-weight.
+    """Add the entry of `logs` that some discrete nodes select to each log-weight, or to a row of values."""
 
-    Until a particle has `met_best`, the largest entry, it notes which entries were `met`. If the
-    weights are `added` elsewhere, that is all that it does.
-    """
-
-    cdef readonly object log_weights, met
-    cdef readonly bint met_best
     cdef const double[::1] entries
-    cdef uint8_t[::1] marks
-    cdef double best
-    cdef bint added
 
-    def __init__(self, keys, log_weights, added=False):
-        Step.__init__(self, -1, keys, log_weights.shape)
-        self.log_weights, self.entries, self.best = log_weights, log_weights.ravel(), log_weights.max()
-        self.met, self.met_best = np.zeros(log_weights.shape, bool), not keys
-        self.added, self.marks = added, self.met.ravel().view(np.uint8)
+    def __init__(self, keys, logs, into=-1):
+        Step.__init__(self, into, keys, logs.shape)
+        self.entries = logs.ravel()
 
     cdef void run(self, Tile* tile) noexcept nogil:
         cdef uint32_t cells[TILE]
-        cdef Py_ssize_t i
-        cdef const uint32_t* located = _locate(cells, self, tile)
-        if not self.added:
-            _add_entries(tile.log_weights, &self.entries[0], located, tile.count)
-        for i in range(0 if self.met_best else tile.count):
-            if not self.marks[cells[i]]:
-                self.marks[cells[i]] = True
-                if self.entries[cells[i]] == self.best:
-                    self.met_best = True
+        cdef double* sums = tile.log_weights if self.node < 0 else _values(tile, self.node)
+        _add_entries(sums, &self.entries[0], _locate(cells, self, tile), tile.count)
 
 
 cdef class Regress(Step):

@@ -6,6 +6,7 @@ from dslbn.ir import Floats
 from dslbn_sampling._steps import Step
 
 class Guide:
+    certain: bool
     def __init__(self, weights: Floats, bits: int, dtype: DTypeLike) -> None: ...
 
 class Draw(Step):

@@ -37,7 +37,8 @@ cdef class Guide:
     cdef const int8_t[::1] marks
     cdef tuple shape
     cdef int bits
-    cdef bint small, certain
+    cdef bint small
+    cdef readonly bint certain
 
     def __init__(self, weights, int bits, dtype):
         *shape, size = weights.shape

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, Generic, TypeVar
+from collections.abc import Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from dslbn.ir import Options, Uncertainty
+import numpy as np
+
+from dslbn.ir import Floats, Options, Request, Uncertainty
 from dslbn.resources import require_memory
 from dslbn_sampling.particles import Block, Weights
+from dslbn_sampling.plan import Plan
 
 FEWEST_EFFECTIVE = 100
 
@@ -23,6 +27,23 @@ def uncertainty_of(weights: Weights, **errors: Any) -> Uncertainty:
     return Uncertainty(weights.draws, weights.effective, **errors)
 
 
+class Moments(NamedTuple):
+    """For some real nodes, the `errors` of the means and, if they are wanted, of the variances."""
+
+    nodes: Sequence[int]
+    means: Floats
+    errors: Floats
+
+    def log_moves(self, block: Block) -> Any:
+        """ln of the most standard errors by which each particle would move one, if it had all the weight."""
+        moves = np.full(block.count, -np.inf)
+        for node, mean, errors in zip(self.nodes, self.means, np.log(self.errors.T)):
+            distances = np.log(abs(block.column(node) - mean))
+            for power, error in enumerate(errors, 1):
+                np.fmax(moves, power * distances - error, out=moves)
+        return moves
+
+
 class Estimate(ABC, Generic[S, A]):
     """Turns summaries of blocks, of type S, into an answer of type A."""
 
@@ -33,6 +54,9 @@ class Estimate(ABC, Generic[S, A]):
     most_draws: float = 0
     #: The work for each particle, and the bytes of one summary.
     work = memory = 0
+
+    def __init__(self, request: Request, plan: Plan) -> None:
+        self.request, self.plan = request, plan
 
     @abstractmethod
     def summarise(self, block: Block) -> S:
@@ -53,6 +77,18 @@ class Estimate(ABC, Generic[S, A]):
     def is_flat(self, weights: Weights) -> bool:
         """Whether every sample gave one value, so that a rare one of any size may be missing."""
         return False
+
+    def heavy(self, weights: Weights) -> int | None:
+        """A node whose tail is too heavy for its standard errors to hold."""
+        return None
+
+    def moments(self, weights: Weights) -> Moments | None:
+        """The averages in the answer, which a rare value of any size can move."""
+        return None
+
+    def felt(self, values: Floats) -> Floats:
+        """As much of the values of the nodes asked about as the last answer depends on."""
+        return values
 
 
 class Reached(Estimate[None, None]):

@@ -9,6 +9,7 @@ import numpy as np
 
 from dslbn.errors import Refusal
 from dslbn.ir import Findings, Floats, Node
+from dslbn.ir.local import OUTCOME_TOLERANCE
 from dslbn.ir.requests import Intervals
 from dslbn_sampling._steps import Step, Weigh
 from dslbn_sampling.particles import Block
@@ -33,17 +34,27 @@ class Finding(NamedTuple):
             inside |= (low <= values) & (values <= high)
         return np.array([-np.inf, 0.0]).take(inside)  # unlike `where`, this does not branch
 
+    def check_certain(self, values: Any, varying: bool) -> None:
+        """A certain value has no density, unless it is a constant that plainly is not the observed one."""
+        if varying or np.isclose(values, self.point or 0, OUTCOME_TOLERANCE, 0).any():
+            hint = "observe a narrow interval instead, such as `X in 1.49..1.51`, or give the node some noise"
+            raise Refusal("a point value of a deterministic real node has no density to weigh by", hint=hint)
+
 
 NO_FINDING = Finding()
 
 
 def tilted(log_chances: Floats, log_likelihoods: Floats) -> tuple[Floats, Floats]:
-    """Weights in proportion to chance times likelihood, with the states last, and ln of their true sum."""
+    """ln of the chances given a finding, with the states last, and ln of the finding's own chance.
+
+    In a row that rules the finding out, all states are alike.
+    """
     logs = log_chances + log_likelihoods
     top = logs.max(axis=-1, keepdims=True)
     with np.errstate(invalid="ignore"):
-        weights = np.where(top > -np.inf, np.exp(logs - top), 1.0)
-    return weights, np.asarray(top[..., 0] + np.log(weights.sum(axis=-1)))
+        logs = np.where(top > -np.inf, logs - top, 0.0)
+    sums = np.log(np.exp(logs).sum(axis=-1, keepdims=True))
+    return logs - sums, np.asarray((top + sums)[..., 0])
 
 
 class Rejection(NamedTuple):
@@ -52,7 +63,7 @@ class Rejection(NamedTuple):
     position: int
     finding: Finding
 
-    def __call__(self, block: Block) -> None:
+    def run(self, block: Block) -> None:
         log_weights = self.finding.log_weights(block.column(self.position))
         if self.finding.log_likelihoods is not None:
             top = self.finding.log_likelihoods.max()

@@ -6,25 +6,31 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.random import Generator
 
-from dslbn.errors import Error, Refusal
+from dslbn.errors import Error, OutOfRange, Refusal
 from dslbn.ir import Categorical, Certain, Family, Floats, Local, Node, NoisyMax, Rows, Value
-from dslbn.ir.checks import check_arguments
-from dslbn.ir.expr import evaluate, leaves
+from dslbn.ir.expr import Expr, evaluate, leaves
 from dslbn.ir.local import OUTCOME_TOLERANCE
 from dslbn.ir.logarithms import FAINT
 from dslbn.ir.tables import log_probabilities, outcome_states, probabilities
 from dslbn_sampling._chances import choose, include_cause
 from dslbn_sampling.findings import NO_FINDING, Finding, tilted
 from dslbn_sampling.particles import Block
+from dslbn_sampling.proposals import flattened, log_ratios
+
+TOO_LARGE = "a sampled value is too large to represent"
 
 
-def overflow(node: Node) -> Error:
-    return Error(f"in `{node.name}`: a sampled value is too large to represent", node.span)
+def reads_values(expr: Expr) -> bool:
+    return any(isinstance(leaf, Value) for leaf in leaves(expr))
 
 
-class _Inputs(dict[int, Any]):
+def located(error: Error, node: Node) -> Error:
+    kind = Refusal if isinstance(error, Refusal) else Error
+    return kind(f"in `{node.name}`: {error.message}", node.span, error.diagnostics[0].hint)
+
+
+class Inputs(dict[int, Any]):
     """The parents' values by slot for some particles, gathered when they are first read."""
 
     def __init__(self, block: Block, node: Node, where: Any) -> None:
@@ -39,36 +45,60 @@ class _Inputs(dict[int, Any]):
 class Formula(NamedTuple):
     """Draw a node given its finding, and weigh by the finding's chance. Only live particles are looked at.
 
-    `offset` is left out of the log-weights: see `Outliers`.
+    `offset` is left out of the log-weights: see `Outliers`. For `boldness`, see `Proposal`.
     """
 
     position: int
     node: Node
     finding: Finding
     offset: float = 0.0
+    boldness: float = 0.0
 
-    def __call__(self, block: Block) -> None:
-        column, drawn = block.column(self.position), self.finding.point is None
+    @property
+    def work(self) -> int:
+        return 40 + 3 * len(self.node.parents) + 10 * self._chances + 400 * self._pieces
+
+    @property
+    def scratch(self) -> int:
+        """Bytes for each particle."""
+        truncation = 24 + 10 * self._pieces if self._pieces else 0
+        return 8 * (8 + 2 * len(self.node.parents) + (9 if self.boldness else 5) * self._chances + truncation)
+
+    @property
+    def _chances(self) -> int:
+        return 0 if isinstance(self.node.local, Certain) else len(self.node.domain.states)
+
+    @property
+    def _pieces(self) -> int:
+        """How many intervals a distribution function is worked out for."""
+        if isinstance(self.node.local, Certain) or self.node.domain.discrete:
+            return 0
+        return len(self.finding.intervals or ()) + (self.boldness > 0)
+
+    @np.errstate(all="ignore")
+    def run(self, block: Block) -> None:
         alive: Any = slice(None)
         if block.log_weights.min() == -np.inf:
             alive = np.flatnonzero(block.log_weights > -np.inf)
-            column[:] = self.finding.point or 0
-        try:
-            with np.errstate(all="ignore"):
-                for branch, inputs in self._branches(block, alive):
-                    values, log_weights = self._draw(branch, inputs, block.generator)
-                    if drawn:
-                        column[inputs.where] = values
-                    if self.finding is not NO_FINDING:
-                        block.log_weights[inputs.where] += log_weights - self.offset
-        except Error as error:
-            hint = error.diagnostics[0].hint
-            raise type(error)(f"in `{self.node.name}`: {error.message}", self.node.span, hint) from None
-        if not self.node.domain.discrete and not np.isfinite(column).all():
-            raise overflow(self.node)
+            block.column(self.position)[:] = self.finding.point or 0
+        for branch, inputs in self._branches(block, alive):
+            while inputs.count:
+                try:
+                    self._fill(branch, inputs)
+                    break
+                except OutOfRange as error:
+                    where, wrong = (
+                        np.arange(block.count)[inputs.where],
+                        np.broadcast_to(error.where, inputs.count),
+                    )
+                    block.fail(located(error, self.node), where[wrong])
+                    block.column(self.position)[where[wrong]] = self.finding.point or 0
+                    inputs = Inputs(block, self.node, where[~wrong])
+                except Error as error:
+                    raise located(error, self.node) from None
 
-    def _branches(self, block: Block, alive: Any) -> Iterator[tuple[Local | None, _Inputs]]:
-        local, inputs = self.node.local, _Inputs(block, self.node, alive)
+    def _branches(self, block: Block, alive: Any) -> Iterator[tuple[Local | None, Inputs]]:
+        local, inputs = self.node.local, Inputs(block, self.node, alive)
         if not inputs.count:
             return
         if not isinstance(local, Rows):
@@ -79,25 +109,45 @@ class Formula(NamedTuple):
         particles = np.arange(block.count)[alive][np.argsort(narrow, kind="stable")]
         for branch, where in zip(local.branches, np.split(particles, np.cumsum(np.bincount(chosen))[:-1])):
             if where.size:
-                yield branch, _Inputs(block, self.node, where)
+                yield branch, Inputs(block, self.node, where)
 
-    def _draw(self, local: Local | None, inputs: _Inputs, generator: Generator) -> tuple[Any, Any]:
-        """Values and log-weights."""
+    def _fill(self, local: Local | None, inputs: Inputs) -> None:
+        block, log_gains = inputs.block, None
         if isinstance(local, Certain):
             values = self._outcomes(local, evaluate(local.value, inputs))
             if self.finding.point is not None and self.node.domain.kind == "real":
-                self._check_point(values, any(isinstance(leaf, Value) for leaf in leaves(local.value)))
-            return values, self.finding.log_weights(values)
-        if isinstance(local, Family):
-            return self._draw_family(local, inputs, generator)
-        assert isinstance(local, Categorical | NoisyMax)
-        chances, log_mass = _chances(local, inputs, logarithmic=self.finding is not NO_FINDING), np.zeros(1)
+                self.finding.check_certain(values, reads_values(local.value))
+            log_weights = self.finding.log_weights(values)
+        elif isinstance(local, Family):
+            from dslbn_sampling.reals import draw_family  # which imports SciPy
+
+            depths = block.depths(self.position)[inputs.where] if self.boldness else None
+            values, log_weights = draw_family(self, local, inputs, depths)
+        else:
+            assert isinstance(local, Categorical | NoisyMax)
+            values, log_weights, log_gains = self._draw_state(local, inputs)
+        if self.finding.point is None:
+            block.column(self.position)[inputs.where] = values
+        if self.finding is not NO_FINDING:
+            block.log_weights[inputs.where] += log_weights - self.offset
+        if log_gains is not None:
+            block.log_ratios[inputs.where] += log_ratios(log_gains, self.boldness)
+
+    def _draw_state(self, local: Categorical | NoisyMax, inputs: Inputs) -> tuple[Any, Any, Any]:
+        """States, log-weights and, under a proposal, log-gains."""
+        logarithmic = self.finding is not NO_FINDING or self.boldness > 0
+        rows, log_masses, log_gains = _chances(local, inputs, logarithmic), np.zeros(1), None
         if self.finding.point is not None:
-            return None, chances[:, int(self.finding.point)]
+            return None, rows[:, int(self.finding.point)], None
         if self.finding.log_likelihoods is not None:
-            chances, log_mass = tilted(chances, self.finding.log_likelihoods)
-        weights = np.broadcast_to(chances.T, (chances.shape[1], inputs.count))
-        return choose(weights, generator.random(inputs.count)), log_mass
+            rows, log_masses = tilted(rows, self.finding.log_likelihoods)
+        rows = np.broadcast_to(rows, (inputs.count, rows.shape[1]))
+        chances = np.exp(rows) if logarithmic else rows
+        if self.boldness:
+            flat, log_gains = flattened(rows)
+            chances = np.where(inputs.block.switch(self.position)[inputs.where, None], flat, chances)
+        states = choose(chances.T, inputs.block.generator.random(inputs.count))
+        return states, log_masses, None if log_gains is None else log_gains[np.arange(inputs.count), states]
 
     def _outcomes(self, local: Certain, values: Floats) -> Any:
         if local.outcomes == (0, 1) and ((values == 0) | (values == 1)).all():  # a condition, the usual case
@@ -105,70 +155,17 @@ class Formula(NamedTuple):
         if self.node.domain.discrete:
             return outcome_states(values, local.outcomes)
         if not np.isfinite(values).all():
-            raise Error("the result is undefined or infinite")
+            raise OutOfRange("the result is undefined or infinite", ~np.isfinite(values))
         if self.node.domain.kind == "real":
             return values
         whole = np.rint(values)
         wrong = abs(values - whole) > OUTCOME_TOLERANCE * np.maximum(abs(whole), 1)
         if wrong.any():
-            raise Error(f"the result {values[wrong].flat[0]:.10g} is not a whole number")
+            raise OutOfRange(f"the result {values[wrong].flat[0]:.10g} is not a whole number", wrong)
         return whole
 
-    def _check_point(self, certain_values: Any, varying: bool) -> None:
-        """A certain value has no density, unless it is a constant that plainly is not the observed one."""
-        if varying or np.isclose(certain_values, self.finding.point or 0, OUTCOME_TOLERANCE, 0).any():
-            hint = "observe a narrow interval instead, such as `X in 1.49..1.51`, or give the node some noise"
-            raise Refusal("a point value of a deterministic real node has no density to weigh by", hint=hint)
 
-    def _draw_family(self, local: Family, inputs: _Inputs, generator: Generator) -> tuple[Any, Any]:
-        from dslbn.lower.families import LAWS
-
-        args = [np.atleast_1d(evaluate(arg, inputs)) for arg in local.args]
-        check_arguments(local.name, args)
-        law, logged = LAWS[local.name](*args), local.name == "lognormal"
-        if self.finding is NO_FINDING:
-            values = law.draw(generator, inputs.count)
-            return np.exp(values) if logged else values, 0.0
-        if law.counts and self.node.domain.kind == "real" and self.finding.point is not None:
-            hint = "observe a narrow interval instead"
-            if float(self.finding.point).is_integer():
-                raise Refusal("a count's probability cannot be weighed against a density", hint=hint)
-            return None, -np.inf
-        if local.name not in ("normal", "lognormal") or args[1].all():
-            return _draw_given(law, logged, self.finding, generator, inputs.count)
-        values = np.array(np.broadcast_to(np.exp(args[0]) if logged else args[0], inputs.count))
-        spread = np.broadcast_to(args[1] > 0, inputs.count)
-        if self.finding.point is not None:
-            self._check_point(values[~spread], any(isinstance(leaf, Value) for leaf in leaves(local.args[0])))
-        log_weights = self.finding.log_weights(values)
-        if count := int(spread.sum()):
-            drawn = _draw_given(law[spread], logged, self.finding, generator, count)
-            values[spread], log_weights[spread] = drawn
-        return values, log_weights
-
-
-def _draw_given(
-    law: Any, logged: bool, finding: Finding, generator: Generator, count: int
-) -> tuple[Any, Any]:
-    """A real or count node under a finding. If `logged`, the law is that of its logarithm."""
-    from dslbn_sampling.truncation import draw_within
-
-    point, intervals = finding.point, finding.intervals or ()
-    if point is None and not logged:
-        return draw_within(law, intervals, generator, count)
-    if point is None:
-        logs = tuple((np.log(max(low, 0.0)), np.log(high)) for low, high in intervals if high > 0)
-        values, log_weights = draw_within(law, logs, generator, count)
-        return np.exp(values).clip(*((intervals[0][0], intervals[-1][1]) if logs else (0, 0))), log_weights
-    if logged:
-        return point, law.log_density(np.log(point)) - np.log(point) if point > 0 else -np.inf
-    log_densities = law.log_density(np.float64(point))
-    if not (log_densities < np.inf).all():
-        raise Refusal(f"its density at {point:.10g} is infinite", hint="observe an interval instead")
-    return point, log_densities
-
-
-def _chances(local: Categorical | NoisyMax, inputs: _Inputs, logarithmic: bool) -> Any:
+def _chances(local: Categorical | NoisyMax, inputs: Inputs, logarithmic: bool) -> Any:
     """A row for each particle, or one for all. In memory the states come first, which numpy sums faster."""
     if isinstance(local, NoisyMax):
         grades = np.repeat(local.leak[:, None], inputs.count, axis=1)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import SFC64, Generator, SeedSequence
 from numpy.typing import NDArray
 
+from dslbn.errors import Error
 from dslbn.ir import Findings, Floats, Ints, Network
 from dslbn_sampling._random import Stream
 from dslbn_sampling._steps import PADDING
@@ -17,16 +18,12 @@ from dslbn_sampling._sums import exponentiate
 
 
 class Weights(NamedTuple):
-    """The sum and the sum of squares of the weights of some particles, each divided by exp(shift).
-
-    `unseen` is as how many typical particles one that was not drawn might count.
-    """
+    """The sum and the sum of squares of the weights of some particles, each divided by the largest."""
 
     draws: int = 0
-    shift: float = -math.inf
+    shift: float = -math.inf  # ln of the largest
     total: float = 0.0
     squares: float = 0.0
-    unseen: float = 1.0
 
     @property
     def effective(self) -> float:
@@ -35,8 +32,8 @@ class Weights(NamedTuple):
 
     @property
     def least_error(self) -> float:
-        """The share of the weight that one more particle might have."""
-        return self.unseen / self.effective
+        """The share of the weight that one more particle might have: that of the heaviest."""
+        return 1 / self.total
 
     @property
     def log_mean(self) -> float:
@@ -54,12 +51,24 @@ class Weights(NamedTuple):
 
 
 class Layout:
-    """Where a block keeps each of some nodes: discrete ones in `states`, the others in `values`."""
+    """Where a block keeps each of some nodes: discrete ones in `states`, the others in `values`.
 
-    def __init__(self, network: Network, nodes: Sequence[int], dtype: np.dtype[Any]) -> None:
-        self.network, self.sizes, self.dtype = network, network.sizes, dtype
-        self.rows = np.zeros(len(self.sizes) or 1, np.int32)
+    Under a `Proposal` the last rows hold the switches of the `switched` nodes, their depths, and the
+    log-ratios. These have numbers past those of the network's nodes.
+    """
+
+    def __init__(
+        self, network: Network, nodes: Sequence[int], dtype: np.dtype[Any], switched: Collection[int] = ()
+    ) -> None:
+        self.sizes, self.dtype = network.sizes, dtype
+        self.switches = {node: number for number, node in enumerate(switched, len(self.sizes))}
+        first = len(self.sizes) + len(switched)
+        self.depths = {node: number for number, node in enumerate(self.split(list(switched))[1], first)}
+        self.ratios = first + len(self.depths)
+        self.rows = np.zeros(self.ratios + 1, np.int32)
         discrete, real = self.split(nodes)
+        if switched:
+            discrete, real = [*discrete, *self.switches.values()], [*real, *self.depths.values(), self.ratios]
         self.rows[discrete], self.rows[real] = np.arange(len(discrete)), np.arange(len(real))
         self.heights = len(discrete), len(real)
         self.particle_bytes = len(discrete) * dtype.itemsize + len(real) * 8
@@ -77,6 +86,11 @@ class Block:
     count: int
     stream: Stream
     sums: Weights
+    #: A node with draws that were held inside its range, and how far to move such draws: see `edges`.
+    rounded: int | None
+    nudge: int
+    #: Under a proposal, each fault that was met, and by which particles.
+    faults: list[tuple[Error, NDArray[Any]]]
 
     def __init__(self, layout: Layout, capacity: int, clamped: Findings | None) -> None:
         # Rows an odd number of cache lines apart do not compete for the same cache sets.
@@ -92,8 +106,9 @@ class Block:
                 self.values[layout.rows[real]] = clamped.values[real, None]
         self._blank = self.states[:, :1].copy(), self.values[:, :1].copy()
 
-    def start(self, key: int, number: int, count: int) -> None:
-        """Begin a block: what is drawn depends on these three numbers alone."""
+    def start(self, key: int, number: int, count: int, nudge: int = 0) -> None:
+        """Begin a block: what is drawn depends on these numbers alone."""
+        self.rounded, self.nudge, self.faults = None, nudge, []
         self._key, self.number, self.count, self.stream = key, number, count, Stream(key, number)
         self._generator: Generator | None = None
         self._padded = -(-count // PADDING) * PADDING
@@ -116,6 +131,24 @@ class Block:
     def weights(self) -> Floats:
         """Set by `weigh`, and padded with zeros."""
         return self._weights[: self._padded]
+
+    @property
+    def log_ratios(self) -> Floats:
+        return self.values[-1, : self.count]
+
+    def switch(self, node: int) -> NDArray[Any]:
+        return self.states[self.layout.rows[self.layout.switches[node]], : self.count]
+
+    def depths(self, node: int) -> Floats:
+        return self.values[self.layout.rows[self.layout.depths[node]], : self.count]
+
+    def fail(self, error: Error, where: NDArray[Any]) -> None:
+        """Some particles met a fault. Under a proposal they are dropped: see `Proposal.correct`."""
+        if not self.layout.switches:
+            raise error from None
+        if where.size:
+            self.faults.append((error, where))
+            self.log_weights[where] = -np.inf
 
     def column(self, node: int) -> NDArray[Any]:
         layout = self.layout

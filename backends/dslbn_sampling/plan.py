@@ -1,185 +1,105 @@
-"""From a network and a request to the steps that fill a block of particles, parents first."""
+"""From a network and a request to the stages that fill a block of particles, parents first."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from dslbn.errors import Error
-from dslbn.ir import Certain, Findings, Floats, Local, Network, Node, Request, Table
-from dslbn.ir.tables import expand, log_table
-from dslbn.lower.linear import regression
-from dslbn_sampling._steps import Regress, Step, Weigh, run_steps
-from dslbn_sampling._tables import Draw, Guide
-from dslbn_sampling.doubts import UnseenCauses
-from dslbn_sampling.findings import NO_FINDING, Finding, Rejection, by_node, rejection_step, tilted
-from dslbn_sampling.formulas import Formula, overflow
+from dslbn.errors import OutOfRange
+from dslbn.ir import Certain, Findings, Network, Request
+from dslbn_sampling._steps import Step, run_steps
+from dslbn_sampling.findings import Finding, by_node, rejection_step
+from dslbn_sampling.formulas import TOO_LARGE, Formula, located
+from dslbn_sampling.nodes import NodeSteps, Steps
 from dslbn_sampling.outliers import Outliers
 from dslbn_sampling.particles import Block, Layout
+from dslbn_sampling.proposals import Proposal
 
-Steps: TypeAlias = tuple[Step | Formula | Rejection, ...]
-
-_MOST_EXPANDED = 2**12  # entries; a wider rule or gate is evaluated particle by particle
-_GUIDE_CELLS = 2**25  # in all the tables of a network
+Stage: TypeAlias = Callable[[Block], None]
 
 
 class Plan(NamedTuple):
-    """`work` is about the nanoseconds that a particle takes, and `particle_bytes` its peak memory."""
+    """How to fill a block for one request.
 
+    nonlinear: the nodes that a formula has a part in. The others are tables and regressions throughout.
+    log_bound: no log-weight is above it.
+    work: about the nanoseconds that a particle takes, and `particle_bytes` its peak memory.
+    """
+
+    network: Network
     asked: Sequence[int]
     order: Sequence[int]
-    stages: Sequence[_Native | Formula | Rejection]
+    stages: Sequence[Stage]
     layout: Layout
     findings: Findings
     rejects: bool
-    unseen: UnseenCauses
+    nonlinear: set[int]
+    log_bound: float
     outliers: Outliers
     work: int
     particle_bytes: int
 
 
-class _Native(NamedTuple):
-    """Steps that run in one call, without the GIL."""
-
-    network: Network
-    steps: list[Step]
-
-    def __call__(self, block: Block) -> None:
-        arrays = block.states, block.values, block.padded_log_weights, block.layout.rows
-        node = run_steps(tuple(self.steps), *arrays, block.count, block.stream)
-        if node >= 0:
-            raise overflow(self.network.nodes[node])
-
-
 class Planner:
-    """Keeps the step of each node without a finding, and one guide for the nodes that share a table."""
+    """For logic sampling if it `rejects` particles, and for likelihood weighting if not."""
 
     def __init__(self, network: Network, rejects: bool) -> None:
-        self.network, self.rejects = network, rejects
-        self._dtype = np.dtype(np.int8 if max(network.sizes, default=0) <= 127 else np.int32)
-        shapes = {node.local: self._shape(node) for node in network.nodes}
-        rows = sum(math.prod(shape[:-1]) for shape in shapes.values() if shape)
-        self._bits = min(8, max(0, (_GUIDE_CELLS // self._dtype.itemsize // (rows + 1)).bit_length() - 1))
-        self._tables: dict[tuple[Local | None, tuple[int, ...]], Floats | None] = {}
-        self._guides: dict[int, Guide] = {}
-        self._free: dict[int, Steps] = {}
+        self.network, self.rejects, self.nodes = network, rejects, NodeSteps(network)
 
-    def plan(self, request: Request) -> Plan:
-        found = by_node(request.findings)
-        order = _ancestral_order(self.network, found, request.nodes)
-        unseen = UnseenCauses(self.network, order, found, self._table)
-        outliers = Outliers()
-        steps: list[Step | Formula | Rejection] = []
+    def plan(self, request: Request, proposal: Proposal | None = None) -> Plan:
+        network, found = self.network, by_node(request.findings)
+        order = _ancestral_order(network, found, request.nodes)
+        boldness = {node: aim.boldness for node, aim in proposal.aims.items()} if proposal else {}
+        layout, outliers = Layout(network, order, self.nodes.dtype, boldness), Outliers()
+        steps: Steps = []
+        nonlinear, log_bound = set[int](), 0.0
         for node in order:
-            own = self._given(node, found[node], outliers) if node in found else self._without_finding(node)
-            if isinstance(own[0], Weigh):
-                unseen.steps[node] = own[0]
+            if node in found and not self.rejects:
+                own, most = self.nodes.weighing(node, found[node], outliers, boldness.get(node, 0), layout)
+                log_bound += most
+            else:
+                own = self.nodes.drawing(node, boldness.get(node, 0), layout)
+                if node in found:
+                    own.append(rejection_step(node, network.nodes[node], found[node]))
+            if isinstance(own[0], Formula) or not nonlinear.isdisjoint(network.nodes[node].parents):
+                nonlinear.add(node)
             steps += own
+        formulas = [step for step in steps if isinstance(step, Formula)]
         stages = self._stages(steps)
-        layout = Layout(self.network, order, self._dtype)
-        formulas = [stage for stage in stages if isinstance(stage, Formula)]
-        work = 10 + len(steps) + 4 * layout.heights[1] + sum(map(_work, formulas))
-        scratch = 64 + max(map(_scratch, formulas), default=0)
-        size = layout.particle_bytes + scratch
         return Plan(
-            request.nodes, order, stages, layout, request.findings, self.rejects, unseen, outliers, work, size
+            network,
+            request.nodes,
+            order,
+            [proposal.start, *stages, proposal.correct] if proposal else stages,
+            layout,
+            request.findings,
+            self.rejects,
+            nonlinear,
+            log_bound,
+            outliers,
+            work=10 + len(steps) + 4 * (layout.heights[1] + len(boldness)) + sum(f.work for f in formulas),
+            particle_bytes=layout.particle_bytes + 64 + max((f.scratch for f in formulas), default=0),
         )
 
-    def _stages(self, steps: Sequence[Step | Formula | Rejection]) -> list[_Native | Formula | Rejection]:
-        """Native steps that follow each other become one stage."""
-        stages: list[_Native | Formula | Rejection] = []
-        for step in steps:
-            if not isinstance(step, Step):
-                stages.append(step)
-            elif stages and isinstance(stages[-1], _Native):
-                stages[-1].steps.append(step)
-            else:
-                stages.append(_Native(self.network, [step]))
+    def _stages(self, steps: Sequence[Any]) -> list[Stage]:
+        """Native steps that follow each other run in one call, without the GIL."""
+        stages: list[Stage] = []
+        for native, group in groupby(steps, lambda step: isinstance(step, Step)):
+            run = tuple(group)
+            stages += [partial(self._run_natively, run)] if native else [step.run for step in run]
         return stages
 
-    def _without_finding(self, position: int) -> Steps:
-        if position not in self._free:
-            self._free[position] = (self._draw(position),)
-        return self._free[position]
-
-    def _draw(self, position: int) -> Step | Formula:
-        node = self.network.nodes[position]
-        if (table := self._table(node)) is not None:
-            if id(table) not in self._guides:
-                self._guides[id(table)] = Guide(table, self._bits, self._dtype)
-            return Draw(position, node.parents, self._guides[id(table)])
-        # Arithmetic on counts keeps its written form: 3 / 10 is 0.3, and 3 * 0.1 is not.
-        counted = isinstance(node.local, Certain) and all(
-            self.network.nodes[parent].domain.kind != "real" for parent in node.parents
-        )
-        if not counted and (linear := regression(self.network, position)):
-            return Regress(position, node.parents, linear, False)
-        return Formula(position, node, NO_FINDING)
-
-    def _given(self, position: int, finding: Finding, outliers: Outliers) -> Steps:
-        node = self.network.nodes[position]
-        if self.rejects:
-            return (*self._without_finding(position), rejection_step(position, node, finding))
-        if (table := self._table(node)) is not None:
-            states = slice(None) if finding.point is None else int(finding.point)
-            with np.errstate(divide="ignore"):
-                if node.local is None or isinstance(node.local, Table):
-                    logs = np.log(table[..., states])
-                else:  # a formula's entries may be too small for a double
-                    logs = log_table(node.local, table.shape)[..., states].copy()
-                if finding.log_likelihoods is None:
-                    return (Weigh(node.parents, logs),)
-                weights, log_masses = tilted(logs, finding.log_likelihoods)
-            guide = Guide(weights, self._bits, self._dtype)
-            return Weigh(node.parents, log_masses), Draw(position, node.parents, guide)
-        formula = Formula(position, node, finding)
-        if (by_row := self._by_row(formula)) is not None:
-            by_row -= (offset := outliers.take_offset(by_row))
-            if finding.point is not None:
-                return (Weigh(node.parents, by_row),)
-            return Weigh(node.parents, by_row, added=True), formula._replace(offset=offset)
-        if finding.point is not None and (linear := regression(self.network, position)) and linear.sds.all():
-            return (Regress(position, node.parents, linear, True),)
-        return (formula,)
-
-    def _by_row(self, formula: Formula) -> Floats | None:
-        """A finding's log-weight for each row, if the parents are few and discrete: one particle a row."""
-        parents = formula.node.parents
-        shape = [self.network.sizes[parent] for parent in parents]
-        if len(shape) > 32 or not 0 < (count := math.prod(shape)) <= _MOST_EXPANDED:
-            return None
-        block = Block(Layout(self.network, [*parents, formula.position], self._dtype), count, None)
-        block.start(0, 0, count)
-        for parent, states in zip(parents, np.indices(shape)):
-            block.column(parent)[:] = states.ravel()
-        try:
-            formula(block)
-        except Error:
-            return None
-        return block.log_weights.reshape(shape).copy()
-
-    def _shape(self, node: Node) -> tuple[int, ...] | None:
-        if isinstance(node.local, Table):
-            return node.local.probabilities.shape
-        shape = (*(self.network.sizes[parent] for parent in node.parents), len(node.domain.states))
-        return shape if len(shape) <= 32 and 0 < math.prod(shape) <= _MOST_EXPANDED else None
-
-    def _table(self, node: Node) -> Floats | None:
-        """The node's table, if it has one or a small one can be made."""
-        if isinstance(node.local, Table):
-            return node.local.probabilities
-        if node.local is None or not (shape := self._shape(node)):
-            return None
-        key = node.local, shape
-        if key not in self._tables:
-            try:
-                self._tables.setdefault(key, expand(node.local, shape))
-            except Error:  # a fault only if some particle comes to that row
-                self._tables[key] = None
-        return self._tables[key]
+    def _run_natively(self, steps: tuple[Step, ...], block: Block) -> None:
+        arrays = block.states, block.values, block.padded_log_weights, block.layout.rows
+        if (node := run_steps(steps, *arrays, block.count, block.stream)) >= 0:
+            wrong = ~np.isfinite(block.values)
+            where = np.flatnonzero(wrong[:, : block.count].any(axis=0) | np.isnan(block.log_weights))
+            block.fail(located(OutOfRange(TOO_LARGE), self.network.nodes[node]), where)
+            block.values[wrong] = 0
 
 
 def _ancestral_order(network: Network, found: dict[int, Finding], asked: Sequence[int]) -> list[int]:
@@ -198,19 +118,3 @@ def _ancestral_order(network: Network, found: dict[int, Finding], asked: Sequenc
             seen.add(node)
             pending += [~node, *sorted(nodes[node].parents, key=found.__contains__)]
     return order
-
-
-def _work(formula: Formula) -> int:
-    node, intervals = formula.node, formula.finding.intervals or ()
-    truncation = 0 if isinstance(node.local, Certain) else 400 * len(intervals)
-    return 40 + 3 * len(node.parents) + 10 * _width(node) + truncation
-
-
-def _scratch(formula: Formula) -> int:
-    node, intervals = formula.node, formula.finding.intervals or ()
-    return 8 * (8 + 2 * len(node.parents) + 5 * _width(node) + (24 + 10 * len(intervals) if intervals else 0))
-
-
-def _width(node: Node) -> int:
-    """How many chances are worked out for each particle."""
-    return 0 if isinstance(node.local, Certain) else len(node.domain.states)

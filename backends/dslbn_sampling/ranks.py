@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from dslbn.ir import Floats, Modes, Quantile, Request
 from dslbn_sampling.estimates import A, Estimate, check_memory, uncertainty_of
-from dslbn_sampling.particles import Block, Layout, Weights
+from dslbn_sampling.particles import Block, Weights
+from dslbn_sampling.plan import Plan
 from dslbn_sampling.sums import JointSums, proportions
 
 Rows: TypeAlias = tuple[NDArray[Any], Floats]
@@ -22,8 +23,8 @@ _TAIL_SHARE = 5  # beyond a quantile, a fifth of the fewest effective samples wi
 class _Kept(Estimate[Rows, A]):
     """Keeps a key and a weight for each live particle."""
 
-    def __init__(self, request: Request) -> None:
-        self.request = request
+    def __init__(self, request: Request, plan: Plan) -> None:
+        super().__init__(request, plan)
         self._blocks: list[tuple[Weights, Rows]] = []
         self._bytes = 0
         self._ranked: Rows | None = None
@@ -48,9 +49,9 @@ class QuantileOf(_Kept[Quantile]):
     subject = "this quantile"
     work = 150
 
-    def __init__(self, request: Request, level: float) -> None:
-        super().__init__(request)
-        self.level = level
+    def __init__(self, request: Request, plan: Plan, level: float) -> None:
+        super().__init__(request, plan)
+        self.level, self._window = level, (-math.inf, math.inf)
 
     def summarise(self, block: Block) -> Rows:
         alive = block.alive()
@@ -75,7 +76,11 @@ class QuantileOf(_Kept[Quantile]):
         error = float(values[place(level + 2 * spread)] - values[place(level - 2 * spread)]) / 4
         if not error and not self.request.findings.fixed()[self.request.nodes[0]]:
             error = weights.least_error
+        self._window = values[at] - 3 * error, values[at] + 3 * error
         return Quantile(float(values[at]), uncertainty_of(weights, means=np.array([error]))), error
+
+    def felt(self, values: Floats) -> Floats:
+        return values.clip(*self._window)
 
 
 def _behind_best(counts: Floats) -> float:
@@ -109,8 +114,9 @@ class ModesOfTable(Estimate[Any, Modes]):
 
     subject = "the most probable assignment"
 
-    def __init__(self, request: Request, layout: Layout) -> None:
-        self.request, self.table = request, JointSums(request, layout)
+    def __init__(self, request: Request, plan: Plan) -> None:
+        super().__init__(request, plan)
+        self.table = JointSums(request, plan)
         self.work, self.memory = self.table.work, self.table.memory
 
     def summarise(self, block: Block) -> Any:
@@ -133,9 +139,9 @@ class ModesOfRows(_Kept[Modes]):
 
     subject = ModesOfTable.subject
 
-    def __init__(self, request: Request, layout: Layout) -> None:
-        super().__init__(request)
-        self.rows, self.dtype = layout.rows[list(request.nodes)], layout.dtype
+    def __init__(self, request: Request, plan: Plan) -> None:
+        super().__init__(request, plan)
+        self.rows, self.dtype = plan.layout.rows[list(request.nodes)], plan.layout.dtype
         self.work = 1500 + 10 * len(self.rows)
 
     def summarise(self, block: Block) -> Rows:

@@ -13,7 +13,9 @@ from dslbn.ir import Draws, Request
 from dslbn_sampling._steps import copy_rows
 from dslbn_sampling.estimates import FEWEST_EFFECTIVE, Estimate, check_memory, uncertainty_of
 from dslbn_sampling.particles import Block, Weights
+from dslbn_sampling.plan import Plan
 from dslbn_sampling.sampler import Sampler
+from dslbn_sampling.source import Source
 
 _POOL = 4  # effective samples for each resampled row, so that the rows are nearly independent
 _MOST_POOL = 100  # samples for each row
@@ -22,14 +24,14 @@ _MOST_POOL = 100  # samples for each row
 class _Columns:
     """The rows being drawn: an array for the discrete nodes, and one for the others."""
 
-    def __init__(self, sampler: Sampler, request: Request, count: int, extra_bytes: int = 0) -> None:
-        self.nodes = request.nodes
-        self.layout = layout = sampler.plan.layout
-        discrete, real = layout.split(request.nodes)
+    def __init__(self, source: Source, count: int, extra_bytes: int = 0) -> None:
+        self.nodes = source.plan.asked
+        self.layout = layout = source.plan.layout
+        discrete, real = layout.split(self.nodes)
         self.state_rows, self.value_rows = layout.rows[discrete], layout.rows[real]
         state_bytes = 1 if layout.dtype == np.int8 else 6  # wide states are copied to narrower types
-        sampler.held = count * (state_bytes * len(discrete) + 8 * len(real) + extra_bytes)
-        check_memory(sampler.held, request.options)
+        source.held = count * (state_bytes * len(discrete) + 8 * len(real) + extra_bytes)
+        check_memory(source.held, source.options)
         self.states = np.empty((len(discrete), count), layout.dtype)
         self.values = np.empty((len(real), count))
 
@@ -41,30 +43,34 @@ class _Columns:
         return [next(states if sizes[node] else values) for node in self.nodes]
 
 
-def forward(sampler: Sampler, request: Request, count: int) -> Draws:
+def forward(sampler: Sampler) -> Draws:
     """With equal weights every particle is a row."""
-    columns = _Columns(sampler, request, count)
+    source, count = sampler.source, sampler.options.n or 1
+    columns = _Columns(source, count)
 
     def keep(block: Block) -> None:
-        start = block.number * sampler.block_size
+        start = block.number * source.block_size
         share = slice(start, start + block.count)
         copy_rows(block.states.view(np.int8), columns.state_rows, columns.states[:, share].view(np.int8))
         copy_rows(block.values.view(np.int8), columns.value_rows, columns.values[:, share].view(np.int8))
 
-    for _ in sampler.summaries(sampler.new_blocks(count), keep, count):
+    for _ in source.summaries(source.new_blocks(count), keep, count):
         pass
+    sampler.check_rounding(count)
     return Draws(columns.listed())
 
 
-class _Pool(Estimate[int, None]):
+class _Pool(Estimate[int, list[tuple[int, Weights]]]):
     """Remembers only the number and the weights of each block, which can be drawn again."""
 
     subject = "the rows"
 
-    def __init__(self, count: int, rejects: bool) -> None:
-        self.wanted = count if rejects else max(_POOL * count, FEWEST_EFFECTIVE)
-        self.fewest = count if rejects else FEWEST_EFFECTIVE
-        self.most_draws = math.inf if rejects else _MOST_POOL * count
+    def __init__(self, request: Request, plan: Plan) -> None:
+        super().__init__(request, plan)
+        count = request.options.n or 1
+        self.wanted = _wanted(count, plan.rejects)
+        self.fewest = count if plan.rejects else FEWEST_EFFECTIVE
+        self.most_draws = math.inf if plan.rejects else _MOST_POOL * count
         self.blocks: list[tuple[int, Weights]] = []
 
     def summarise(self, block: Block) -> int:
@@ -73,25 +79,30 @@ class _Pool(Estimate[int, None]):
     def add(self, before: Weights, weights: Weights, summary: int) -> None:
         self.blocks.append((summary, weights))
 
-    def answer(self, weights: Weights) -> tuple[None, float]:
-        return None, 0.0
+    def answer(self, weights: Weights) -> tuple[list[tuple[int, Weights]], float]:
+        return self.blocks, 0.0
 
 
-def resampled(sampler: Sampler, request: Request, count: int) -> Draws:
+def _wanted(count: int, rejects: bool) -> int:
+    return count if rejects else max(_POOL * count, FEWEST_EFFECTIVE)
+
+
+def resampled(sampler: Sampler) -> Draws:
     """Systematic resampling: evenly spaced points on the line of all the weights, then a shuffle.
 
     Logic sampling's weights are 0 or 1 and outnumber the points, so its rows are distinct, independent draws.
     """
-    columns, pool = _Columns(sampler, request, count, extra_bytes=24), _Pool(count, sampler.plan.rejects)
-    sampler.estimate(pool, first=pool.wanted)
-    generator = np.random.default_rng(sampler.key)
-    ends = np.cumsum([sums.total * sums.factor(sampler.weights.shift) for _, sums in pool.blocks])
+    count, rejects = sampler.options.n or 1, sampler.planner.rejects
+    columns = _Columns(sampler.source, count, extra_bytes=24)
+    blocks = sampler.estimate(_Pool, first=_wanted(count, rejects))
+    generator = np.random.default_rng(sampler.source.key)
+    ends = np.cumsum([sums.total * sums.factor(sampler.weights.shift) for _, sums in blocks])
     points = (np.arange(count) + generator.random()) * (ends[-1] / count)
     cuts = [0, *np.searchsorted(points, ends[:-1]).tolist(), count]
     places = generator.permutation(count)
     shares = {
         number: (slice(first, last), start, sums)
-        for (number, sums), start, first, last in zip(pool.blocks, [0.0, *ends], cuts, cuts[1:])
+        for (number, sums), start, first, last in zip(blocks, [0.0, *ends], cuts, cuts[1:])
         if first < last
     }
 
@@ -104,6 +115,6 @@ def resampled(sampler: Sampler, request: Request, count: int) -> Draws:
         columns.values[:, places[share]] = block.values[np.ix_(columns.value_rows, chosen)]
 
     again = [(number, sums.draws) for number, (_, _, sums) in shares.items()]
-    for _ in sampler.summaries(again, keep, sum(size for _, size in again)):
+    for _ in sampler.source.summaries(again, keep, sum(size for _, size in again)):
         pass
-    return Draws(columns.listed(), None if sampler.plan.rejects else uncertainty_of(sampler.weights))
+    return Draws(columns.listed(), None if rejects else uncertainty_of(sampler.weights))

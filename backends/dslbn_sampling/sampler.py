@@ -1,22 +1,22 @@
-"""Drawing blocks of particles on any number of threads, until an estimate is good enough."""
+"""Drawing in rounds until an estimate is good enough, or must be refused."""
 
 from __future__ import annotations
 
 import math
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import closing
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from numpy.random import SeedSequence
 
 from dslbn.errors import Refusal
-from dslbn.ir import Options
-from dslbn_sampling._steps import PADDING
-from dslbn_sampling.estimates import FEWEST_EFFECTIVE, A, Estimate, Reached, check_memory
-from dslbn_sampling.particles import Block, Weights
-from dslbn_sampling.plan import Plan
+from dslbn.ir import Floats, Request
+from dslbn_sampling.edges import Probe, check_rounding
+from dslbn_sampling.estimates import FEWEST_EFFECTIVE, A, Estimate, Reached
+from dslbn_sampling.particles import Weights
+from dslbn_sampling.plan import Plan, Planner
+from dslbn_sampling.proposals import Proposal
+from dslbn_sampling.scouts import Lead, Scouts
+from dslbn_sampling.source import Source
 
 DEFAULT_DRAWS = 100_000
 PILOT_DRAWS = 10_000  # the first round when a precision is asked for
@@ -25,164 +25,131 @@ BUDGET = 3 * 10**9
 MOST_WORK = 3 * 10**12
 
 _LEAST_BUDGET = 1000  # samples
-_MOST_UNSEEN = 0.1  # the share of the weight that a cause which no sample met may have
-# A block fits in cache, unless that leaves it too few particles to make up for the cost of each step's call.
-_BLOCK_BYTES = (2**23, 2**27)
-_BLOCK_SIZES = (2**12, 2**15)
-
-Blocks: TypeAlias = Iterable[tuple[int, int]]  # the number and the size of each
-T = TypeVar("T")
-
-
-class TooFew(Refusal):
-    """The budget ran out before enough effective samples were found."""
+_MOST_MISSED = math.log(2)  # a weaker lead is what the largest of many terms often is
+_KEENER = 10  # where the tail of many samples looks heavy, this much smaller a move counts
 
 
 class Sampler:
-    """The particles of one request. A block's content depends only on the seed, its number and its size."""
+    """The particles of one request: plain ones, unless scouts find that those miss a rare cause."""
 
-    def __init__(self, plan: Plan, options: Options) -> None:
-        self.plan, self.options = plan, options
-        self.weights = Weights()
-        self.key = int(SeedSequence(options.seed or 0, spawn_key=[options.stream]).generate_state(1, "u8")[0])
-        cached, most = (size // plan.particle_bytes for size in _BLOCK_BYTES)
-        size = min(max(cached, _BLOCK_SIZES[0]), _BLOCK_SIZES[1], most)
-        size = min(size, options.memory // plan.particle_bytes // 2)  # only a tight limit changes the samples
-        self.block_size = max(size // PADDING, 1) * PADDING
-        self.held = 0  # bytes of the answer, which the blocks cannot have
-        self._started = 0
-        self._stopped = False
-
-    @np.errstate(over="ignore", invalid="ignore")  # moments that overflow are refused at the end
-    def estimate(self, estimate: Estimate[Any, A], first: int | None = None, share: float = 1) -> A:
-        """Draw in rounds until enough effective samples, and any precision asked for, are reached.
-
-        The `first` round has `n` samples unless given, and the estimate has this `share` of the budget.
-        """
-        options, work = self.options, self.plan.work + estimate.work
-        budget = max(int(share * BUDGET / work), _LEAST_BUDGET)
-        target = first or options.n or min(PILOT_DRAWS if options.precision else DEFAULT_DRAWS, budget)
-        self._check_work(target, work, "n")
-        while True:
-            self._draw_into(estimate, target - self.weights.draws)
-            behind, finding = self._behind(estimate)
-            most = budget if behind < FEWEST_EFFECTIVE else max(budget, estimate.most_draws)
-            if behind < estimate.wanted and target < most:
-                needed = min(1.2 * target * estimate.wanted / behind if behind else most, most)
-                self._check_work(needed, work, "n")
-                target = math.ceil(min(needed, 10 * target))
-                continue
-            if behind < estimate.fewest:
-                raise self._too_few(estimate, behind, finding)
-            if share == 1 and estimate.is_flat(self.weights):
-                found = bool(self.plan.findings.nodes())  # findings may well leave just one value
-                if target < (enough := budget // 10 if found else budget):
-                    target = min(10 * target, enough)
-                    continue
-                if not found:
-                    message = f"all {self.weights.draws:,} samples gave one value, so its error is unknown"
-                    raise TooFew(message, hint="if a rare event decides it, ask about that event apart")
-            if len(self.plan.asked):  # the log-evidence alone keeps its digits
-                self.plan.outliers.check(self.weights.shift)
-            answer, error = estimate.answer(self.weights)
-            if not options.precision or error <= options.precision:
-                return answer
-            # The error of an event that nothing hit falls as 1/n, and any other as 1/√n.
-            growth = min(error / options.precision, 1e30) ** (1 if error == self.weights.least_error else 2)
-            self._check_work(target * growth, work, "precision")
-            target = math.ceil(target * min(1.05 * growth, 30))
+    def __init__(self, planner: Planner, request: Request) -> None:
+        self.planner, self.request, self.options = planner, request, request.options
+        self.source, self.weights = Source(planner.plan(request), self.options), Weights()
+        self._scouts: Scouts | None = Scouts(planner, request, self.source.plan)
 
     @property
     def log_evidence(self) -> float:
-        return self.weights.log_mean + self.plan.outliers.offset
+        return self.weights.log_mean + self.source.plan.outliers.offset
+
+    @np.errstate(over="ignore", invalid="ignore")  # moments that overflow are refused at the end
+    def estimate(self, make: Callable[[Request, Plan], Estimate[Any, A]], first: int | None = None) -> A:
+        """Draw `first` samples, or else `n`, and on until they can be trusted and have any precision."""
+        options, estimate = self.options, make(self.request, self.source.plan)
+        work = self.source.plan.work + estimate.work
+        budget = max(BUDGET // work, _LEAST_BUDGET)
+        target = first or options.n or min(PILOT_DRAWS if options.precision else DEFAULT_DRAWS, budget)
+        _check_work(target, work, "n")
+        while True:
+            self._draw_into(estimate, target - self.weights.draws)
+            heavy = estimate.heavy(self.weights)
+            lead = self._scout(estimate, heavy is not None)
+            if lead.proposal and not self.planner.rejects:
+                self._adopt(lead.proposal)
+                return self.estimate(make, first)
+            if more := self._for_enough(estimate, budget) or self._for_doubts(estimate, heavy, lead, budget):
+                _check_work(more, work, "n")
+                target = math.ceil(min(more, 10 * target))
+                continue
+            if len(self.request.nodes):  # the log-evidence alone keeps its digits
+                self.source.plan.outliers.check(self.weights.shift)
+            answer, error = estimate.answer(self.weights)
+            if not options.precision or error <= options.precision:
+                if not isinstance(estimate, Reached):
+                    self.check_rounding(self.weights.draws, estimate.felt)
+                return answer
+            # The error of an event that nothing hit falls as 1/n, and any other as 1/√n.
+            growth = min(error / options.precision, 1e30) ** (1 if error == self.weights.least_error else 2)
+            _check_work(target * growth, work, "precision")
+            target = math.ceil(target * min(1.05 * growth, 30))
+
+    def check_rounding(self, draws: int, felt: Callable[[Floats], Floats] = np.asarray) -> None:
+        """Refuse an answer that depends on how draws at an end of their range were rounded."""
+        source = self.source
+
+        def probe(count: int, nudge: int) -> Probe:
+            block = source.filled(0, min(count, source.block_size), nudge=nudge)
+            values = felt(np.array([block.column(node) for node in self.request.nodes], float))
+            return Probe(block.log_weights, values, block.generator.random())
+
+        if source.rounded:
+            check_rounding(probe, draws, self.planner.network.nodes[min(source.rounded)].name)
 
     def _draw_into(self, estimate: Estimate[Any, Any], draws: int) -> None:
-        blocks = self.new_blocks(draws)
-        for weights, summary in self.summaries(blocks, estimate.summarise, draws, estimate.memory):
+        blocks = self.source.new_blocks(draws)
+        for weights, summary in self.source.summaries(blocks, estimate.summarise, draws, estimate.memory):
             if weights.total:
                 estimate.add(self.weights, weights, summary)
             self.weights = self.weights.merged(weights)
 
-    def _behind(self, estimate: Estimate[Any, Any]) -> tuple[float, str]:
-        """The effective samples behind the estimate; and the finding whose unseen cause outweighs them."""
-        if not self.weights.total or isinstance(estimate, Reached):
-            return self.weights.total, ""
-        unseen, finding = self.plan.unseen.weight(self.weights.draws)
-        self.weights = self.weights._replace(unseen=unseen)
-        if unseen > 1 and self.weights.least_error > _MOST_UNSEEN:
-            return 0.0, finding
-        return estimate.behind(self.weights), ""
+    def _scout(self, estimate: Estimate[Any, Any], heavy: bool) -> Lead:
+        if self._scouts is None or (self.weights.total and isinstance(estimate, Reached)):
+            return Lead()
+        moments = estimate.moments(self.weights)
+        if moments and heavy and self.weights.draws >= DEFAULT_DRAWS and not self.planner.rejects:
+            moments = moments._replace(errors=moments.errors / _KEENER)
+        return self._scouts.search(self.weights, moments)
 
-    def new_blocks(self, draws: int) -> Blocks:
-        """Blocks that have not been drawn before."""
-        first, starts = self._started, range(0, draws, self.block_size)
-        self._started += len(starts)
-        return ((number, min(starts.step, draws - start)) for number, start in enumerate(starts, first))
+    def _adopt(self, proposal: Proposal) -> None:
+        """Start afresh, since the samples so far were picked for what they lack."""
+        held, plan = self.source.held, self.planner.plan(self.request, proposal)
+        self.source, self.weights, self._scouts = Source(plan, self.options), Weights(), None
+        self.source.held = held
 
-    def summaries(
-        self, blocks: Blocks, summarise: Callable[[Block], T], draws: int, memory: int = 0
-    ) -> Iterator[tuple[Weights, T | None]]:
-        """In order, each block's weights and, if one is positive, its summary of up to `memory` bytes."""
-        plan, options, done = self.plan, self.options, 0
-        capacity = min(self.block_size, draws)
-        each = (capacity + 2 * PADDING) * plan.particle_bytes + 2 * memory
-        check_memory(each + memory + self.held, options)
-        room = (options.memory - memory - self.held) // each
-        threads = min(options.threads, room, -(-draws // self.block_size))
-        idle: list[Block] = []
-
-        def run(number: int, count: int) -> tuple[Weights, T | None]:
-            try:
-                block = idle.pop()
-            except IndexError:
-                block = Block(plan.layout, capacity, None if plan.rejects else plan.findings)
-            block.start(self.key, number, count)
-            for stage in plan.stages:
-                if self._stopped:
-                    return Weights(), None
-                stage(block)
-            weights = block.weigh()
-            summary = summarise(block) if weights.total else None
-            idle.append(block)
-            return weights, summary
-
-        results = self._in_threads(run, blocks, threads) if threads > 1 else (run(*b) for b in blocks)
-        with closing(results):
-            for result in results:
-                yield result
-                done += result[0].draws
-                if options.progress:
-                    options.progress(done / draws)
-
-    def _in_threads(self, run: Callable[[int, int], T], blocks: Blocks, threads: int) -> Generator[T]:
-        from concurrent.futures import Future, ThreadPoolExecutor
-
-        running: deque[Future[T]] = deque()
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                for block in blocks:
-                    running.append(pool.submit(run, *block))
-                    if len(running) == 2 * threads:
-                        yield running.popleft().result()
-                while running:
-                    yield running.popleft().result()
-            except BaseException:
-                self._stopped = True
-                raise
-
-    def _check_work(self, draws: float, work: int, option: str) -> None:
-        if draws * work > MOST_WORK:
-            most = MOST_WORK / work
-            raise Refusal(f"this `{option}` takes {draws:.2g} samples, and the limit here is {most:.2g}")
-
-    def _too_few(self, estimate: Estimate[Any, Any], behind: float, finding: str) -> Refusal:
-        drawn = f"{self.weights.draws:,} samples"
-        hint = "a larger `n` draws more; an exact method, if one applies, needs no samples"
-        if self.plan.rejects:
-            hint = "use `lw`, which weighs samples instead of rejecting them"
+    def _for_enough(self, estimate: Estimate[Any, Any], budget: int) -> float:
+        """How many samples it takes to have enough effective ones, if that is more."""
+        draws = self.weights.draws
+        behind = estimate.behind(self.weights) if self.weights.total else 0
+        most = budget if behind < FEWEST_EFFECTIVE else max(budget, estimate.most_draws)
+        if behind < estimate.wanted and draws < most:
+            return min(1.2 * draws * estimate.wanted / behind if behind else most, most)
         if not self.weights.total:
-            return TooFew(f"the evidence was not reached in {drawn}", hint=hint)
-        if finding:
-            return TooFew(f"none of {drawn} met a rare cause that best explains `{finding}`", hint=hint)
-        message = f"{drawn} left {math.floor(behind)} effective ones behind {estimate.subject}"
-        return TooFew(f"{message}, and at least {estimate.fewest:,} are needed", hint=hint)
+            raise self._refusal(f"the evidence was not reached in {draws:,} samples")
+        if behind < estimate.fewest:
+            message = f"{draws:,} samples left {math.floor(behind)} effective ones behind {estimate.subject}"
+            raise self._refusal(f"{message}, and at least {estimate.fewest:,} are needed")
+        return 0
+
+    def _for_doubts(self, estimate: Estimate[Any, Any], heavy: int | None, lead: Lead, budget: int) -> float:
+        """How many samples to go on to while the standard errors are in doubt."""
+        drawn, found = f"{self.weights.draws:,} samples", bool(self.request.findings.nodes())
+        if heavy is not None:
+            name = self.planner.network.nodes[heavy].name
+            what = "mean" if self.options.means_only else "sd"
+            message = f"`{name}` has too heavy a tail for {drawn} to show its {what}, which may not exist"
+            most, refusal = budget // 10, Refusal(message, hint="ask for a quantile, or for a probability")
+        elif lead.missed > _MOST_MISSED:
+            most, refusal = budget, self._refusal(f"{drawn} missed a rare cause that would change the answer")
+        elif estimate.is_flat(self.weights):
+            hint = "if a rare event decides it, ask about that event apart"
+            most, refusal = budget, Refusal(f"all {drawn} gave one value, so its error is unknown", hint=hint)
+            if found:  # findings may well leave just one value
+                return most // 10 * (self.weights.draws < most // 10)
+        else:
+            return 0
+        if self.weights.draws < most:
+            return most
+        raise refusal
+
+    def _refusal(self, message: str) -> Refusal:
+        if self.planner.rejects:
+            return Refusal(message, hint="use `lw`, which weighs samples instead of rejecting them")
+        return Refusal(
+            message, hint="a larger `n` draws more; an exact method, if one applies, needs no samples"
+        )
+
+
+def _check_work(draws: float, work: int, option: str) -> None:
+    if draws * work > MOST_WORK:
+        raise Refusal(
+            f"this `{option}` takes {draws:.2g} samples, and the limit here is {MOST_WORK / work:.2g}"
+        )

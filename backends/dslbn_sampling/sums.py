@@ -6,23 +6,28 @@ With weights w, the estimate of E[f] is Σwf / Σw, and its standard error is �
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from dslbn.errors import Refusal
 from dslbn.ir import Certain, Findings, Floats, Joint, Marginals, Request, Uncertainty
 from dslbn_sampling._sums import add_powers, count_states
-from dslbn_sampling.estimates import A, Estimate, check_memory
-from dslbn_sampling.particles import Block, Layout, Weights
+from dslbn_sampling.estimates import A, Estimate, Moments, check_memory
+from dslbn_sampling.particles import Block, Weights
+from dslbn_sampling.plan import Plan
+from dslbn_sampling.tails import LargestTerms
 
 
 def proportions(counts: Floats, totals: Floats, weights: Weights) -> tuple[Floats, Floats]:
-    """Probabilities and standard errors, from Σw and Σw² on a last axis, in some cells and in all."""
+    """Probabilities and standard errors, from Σw and Σw² on a last axis, in some cells and in all.
+
+    A cell that only light particles hit may yet have missed a heavy one.
+    """
     (hits, squares), (total, all_squares) = counts.T, totals.T
     shares = hits / total
     errors = np.sqrt(squares * (1 - shares) ** 2 + np.maximum(all_squares - squares, 0) * shares**2) / total
-    return shares, np.maximum(errors, weights.least_error * ((errors == 0) | (weights.unseen > 1)))
+    return shares, np.maximum(errors, weights.least_error)
 
 
 def _allowed(findings: Findings, node: int, size: int) -> Any:
@@ -58,13 +63,17 @@ class _Powers(NamedTuple):
         return _Powers(centre, scale, moved(self.plain, factor), moved(self.squared, factor**2), products)
 
 
-class _Sums(Estimate[tuple[Floats, _Powers | None], A]):
+_Summary: TypeAlias = tuple[Floats, _Powers | None, list[Floats]]
+
+
+class _Sums(Estimate[_Summary, A]):
     """Weights by state for discrete nodes, apart or `jointly`, and moments for the others."""
 
     jointly = False
 
-    def __init__(self, request: Request, layout: Layout) -> None:
-        self.findings = request.findings
+    def __init__(self, request: Request, plan: Plan) -> None:
+        super().__init__(request, plan)
+        self.findings, layout = request.findings, plan.layout
         self.discrete, self.real = layout.split(request.nodes)
         self.shape = [layout.sizes[node] for node in self.discrete]
         sizes = [math.prod(self.shape)] if self.jointly else self.shape
@@ -76,16 +85,25 @@ class _Sums(Estimate[tuple[Floats, _Powers | None], A]):
         self.work += sum(sizes) // 4096
         self.sizes = np.array(sizes, np.int32)
         self.state_rows, self.value_rows = layout.rows[self.discrete], layout.rows[self.real]
-        fixed, nodes = self.findings.fixed(), layout.network.nodes
-        for node in layout.network.order if self.real else ():  # what follows from fixed values is fixed
+        fixed, nodes = self.findings.fixed(), plan.network.nodes
+        for node in plan.order if self.real else ():  # what follows from fixed values is fixed
             if isinstance(nodes[node].local, Certain):
                 fixed[node] |= fixed[list(nodes[node].parents)].all()
         self.free = ~fixed[self.real]
+        self.power = 1 if request.options.means_only else 2
+        self.largest = LargestTerms(
+            [n for n in self.real if n in plan.nonlinear and not fixed[n]], self.power
+        )
+        self.work += 10 * len(self.largest.nodes)
         self.counts = np.zeros((sum(sizes), 2))
         self.powers: _Powers | None = None
 
-    def summarise(self, block: Block) -> tuple[Floats, _Powers | None]:
-        return self._count(block), self._add_powers(block) if self.real else None
+    def summarise(self, block: Block) -> _Summary:
+        return (
+            self._count(block),
+            self._add_powers(block) if self.real else None,
+            self.largest.summarise(block),
+        )
 
     def _count(self, block: Block) -> Floats:
         weights = block.weights
@@ -110,10 +128,11 @@ class _Sums(Estimate[tuple[Floats, _Powers | None], A]):
         ones = np.ones_like(centre)
         return _Powers(centre, scale, [total * ones, *sums[:2]], [squares * ones, *sums[2:]], products)
 
-    def add(self, before: Weights, weights: Weights, summary: tuple[Floats, _Powers | None]) -> None:
+    def add(self, before: Weights, weights: Weights, summary: _Summary) -> None:
         merged = before.merged(weights)
         a, b = before.factor(merged.shift), weights.factor(merged.shift)
-        (counts, new), old = summary, self.powers
+        (counts, new, largest), old = summary, self.powers
+        self.largest.add(largest)
         if a != 1:
             self.counts *= (a, a * a)
         self.counts += counts if b == 1 else counts * (b, b * b)
@@ -130,6 +149,16 @@ class _Sums(Estimate[tuple[Floats, _Powers | None], A]):
     def is_flat(self, weights: Weights) -> bool:
         alone = len(self.real) == 1 and not self.discrete and self.free[0]
         return bool(alone and not self._moments(weights)[1][0])
+
+    def heavy(self, weights: Weights) -> int | None:
+        return self.largest.heavy(weights)
+
+    def moments(self, weights: Weights) -> Moments | None:
+        if not (weights.total and self.free.any()):
+            return None
+        means, sds, errors, sd_errors = (numbers[self.free] for numbers in self._moments(weights))
+        errors = np.array([errors, (2 * sds + sd_errors) * sd_errors])
+        return Moments(np.compress(self.free, self.real).tolist(), means, errors[: self.power])
 
     def _probabilities(self, weights: Weights) -> tuple[Floats, Floats]:
         starts = np.cumsum(self.sizes) - self.sizes
@@ -150,9 +179,12 @@ class _Sums(Estimate[tuple[Floats, _Powers | None], A]):
         sd_errors = np.sqrt(np.maximum(q4 - 2 * variance * q2 + variance**2 * q0, 0) / variance) / (2 * total)
         # Where every draw was the same, one in the effective number might yet have been far off.
         reach, least = np.where(varies, sds, np.where(scale > 0, scale, 1)), weights.least_error
-        errors = np.maximum(scale * np.sqrt(abs(q2)) / total * varies, reach * least)
+        errors = scale * np.sqrt(abs(q2)) / total * varies
+        errors = np.maximum(errors, np.where(varies, np.minimum(sds, scale), reach) * least)
         floor = reach * np.where(varies, least, math.sqrt(least))
         sd_errors = np.maximum(scale * sd_errors * varies, floor)
+        if self.power == 1:
+            sds, sd_errors = np.nan_to_num([sds, sd_errors])
         if not np.isfinite([means, errors, sd_errors]).all():
             raise Refusal("the sampled values are too large to average", hint="ask for a quantile")
         return means, sds, errors * self.free, sd_errors * self.free
@@ -166,7 +198,7 @@ class _Sums(Estimate[tuple[Floats, _Powers | None], A]):
         uncertainty = Uncertainty(weights.draws, weights.effective, probabilities, means, sds, log_error)
         if not (self.discrete or self.real):
             return uncertainty, log_error
-        return uncertainty, float(np.concatenate([probabilities, means, sds]).max())
+        return uncertainty, float(np.concatenate([probabilities, *(means, sds)[: self.power]]).max())
 
 
 class MarginalSums(_Sums[Marginals]):

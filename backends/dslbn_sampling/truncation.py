@@ -3,6 +3,7 @@
 The mass is a difference of tails, on the side where they are small. Where even that has no digits left, far
 out or in a very narrow interval, the draw comes from an exponential tangent to the density at the interval's
 likelier end, and is weighed by the ratio of the two densities. That is unbiased, and they hardly differ.
+A normal needs no tangent, since the core has its mass and quantiles anywhere.
 """
 
 from __future__ import annotations
@@ -14,7 +15,8 @@ from numpy.random import Generator
 
 from dslbn.ir import Floats
 from dslbn.ir.requests import Intervals
-from dslbn.lower.families import Continuous, Law
+from dslbn.lower import truncated_normal
+from dslbn.lower.families import Continuous, Counts, Law, Normal
 from dslbn_sampling._chances import choose
 
 _LEAST_MASS = 1e-100
@@ -23,8 +25,10 @@ _WORTH_REJECTING = 0.1  # inverting a distribution function costs as much as doz
 _REJECTION_ROUNDS = 12
 
 
-def draw_within(law: Law, intervals: Intervals, generator: Generator, count: int) -> tuple[Floats, Floats]:
-    """Values and log-weights. A particle for which the intervals have no mass gets 0 and -inf."""
+def draw_within(
+    law: Law, intervals: Intervals, generator: Generator, count: int, depths: Floats | None
+) -> tuple[Floats, Floats]:
+    """Values, at any `depths` in their interval, and log-weights. Without any mass they are 0 and -inf."""
     pieces = [_Piece(law, low, high, count) for low, high in intervals]
     log_masses = np.array([piece.log_mass for piece in pieces]).reshape(-1, count)
     log_weights = np.logaddexp.reduce(log_masses, axis=0, initial=-np.inf)
@@ -33,10 +37,13 @@ def draw_within(law: Law, intervals: Intervals, generator: Generator, count: int
     for number, piece in enumerate(pieces):
         inside = (chosen == number) & (log_weights > -np.inf)
         plain, rough = np.flatnonzero(inside & ~piece.rough), np.flatnonzero(inside & piece.rough)
-        piece.draw(plain, generator, values)
+        if depths is None:
+            piece.draw(plain, generator, values)
+        else:
+            piece.place(plain, depths[plain], values)
         if rough.size:
-            tangent = _Tangent(law[rough], piece.low[rough], piece.high[rough])
-            values[rough], corrections = tangent.draw(generator)
+            far = _rough(law[rough], piece.low[rough], piece.high[rough])
+            values[rough], corrections = far.draw(generator)
             log_weights[rough] += corrections
     return values, log_weights
 
@@ -56,7 +63,7 @@ class _Piece:
         rough = (before < high) & ~(near - far > np.maximum(_LEAST_MASS, _LEAST_SHARE * near))
         log_mass = np.where(before < high, np.log(near - far), -np.inf)
         if rough.any():
-            log_mass[rough] = _Tangent(law[rough], low[rough], high[rough]).log_mass
+            log_mass[rough] = _rough(law[rough], low[rough], high[rough]).log_mass
         self.law = law
         self.low, self.high, self.near, self.far, self.upper, self.rough, self.log_mass = (
             np.broadcast_to(array, count) for array in (low, high, near, far, upper, rough, log_mass)
@@ -71,24 +78,49 @@ class _Piece:
                 values[trying] = drawn = self.law[trying].draw(generator, trying.size)
                 trying = trying[(drawn < self.low[trying]) | (drawn > self.high[trying])]
         left = np.concatenate([where[~likely], trying])
-        for upper in (False, True):
-            side = left[self.upper[left] == upper]
-            if side.size:
-                shares = generator.random(side.size).clip(2.0**-53)
-                tails = self.far[side] + shares * (self.near[side] - self.far[side])
-                values[side] = _invert(self.law[side], tails, upper, self.low[side], self.high[side])
+        self.place(left, generator.laplace(size=left.size), values)
+
+    def place(self, where: Any, depths: Floats, values: Floats) -> None:
+        """Fill `values[where]` by inversion, on the side on which the whole distribution's tail is small."""
+        near, far, upper = self.near[where], self.far[where], self.upper[where]
+        beyond = np.exp(-abs(depths)) / 2 * (near - far)
+        whole = np.where((depths > 0) == upper, far + beyond, near - beyond)
+        if (turned := (depths > 0) & (whole > 0.5)).any():
+            whole[turned] = self.law[where[turned]].tail(self.high[where[turned]], True) + beyond[turned]
+        for side in (False, True):
+            if (own := (upper | turned) == side).any():
+                at = where[own]
+                values[at] = _invert(self.law[at], whole[own], side, self.low[at], self.high[at])
 
 
 def _invert(law: Law, tails: Floats, upper: bool, low: Floats, high: Floats) -> Any:
     if isinstance(law, Continuous):
         return np.clip(law.invert(tails, upper), low, high)  # against rounding only
-    start = np.maximum(low, law.args[0])  # a Poisson's mass ends a few sds past this
-    high = np.minimum(high, np.ceil(start + 12 * np.sqrt(start) + 40))
+    assert isinstance(law, Counts)
+    depth = -np.log(np.maximum(np.minimum(tails, 1 - tails + 1e-16), 1e-300))
+    reach = np.sqrt(2 * law.mean * depth) + depth  # Bernstein's bound
+    low, high = np.clip([np.floor(law.mean - reach), np.ceil(law.mean + reach)], low, high)
     for _ in range(int((high - low).max()).bit_length()):
-        middle = np.floor((low + high) / 2)
-        reached = law.tail(middle, True) <= tails if upper else law.tail(middle, False) >= tails
-        low, high = np.where(reached, low, middle + 1), np.where(reached, middle, high)
+        at = np.flatnonzero(low < high)
+        middle = low[at] + np.floor((high[at] - low[at]) / 2)
+        found = law[at].tail(middle, upper)
+        reached = found <= tails[at] if upper else found >= tails[at]
+        low[at], high[at] = np.where(reached, low[at], middle + 1), np.where(reached, middle, high[at])
     return high
+
+
+def _rough(law: Law, low: Floats, high: Floats) -> _Tangent | _TruncatedNormal:
+    return (_TruncatedNormal if isinstance(law, Normal) else _Tangent)(law, low, high)
+
+
+class _TruncatedNormal:
+    def __init__(self, law: Law, low: Floats, high: Floats) -> None:
+        self.args = low, high, law.args[0], law.args[1]
+        self.log_mass = truncated_normal.log_masses(*self.args)
+
+    def draw(self, generator: Generator) -> tuple[Floats, float]:
+        levels = generator.random(len(self.log_mass)).clip(2.0**-53)
+        return truncated_normal.quantiles(levels, *self.args), 0.0
 
 
 class _Tangent:

@@ -11,11 +11,11 @@ import numpy as np
 import scipy  # its submodules load on first use, which drawing alone never makes
 from numpy.random import Generator
 
-from dslbn.errors import Refusal
+from dslbn.errors import OutOfRange
 from dslbn.ir import Floats
 
-_TINY = np.finfo(float).tiny
 _LARGEST_COUNT = 2.0**53
+_HUGE_RATE = 1e10  # NumPy's Poisson draws lose digits from about 1e13 on
 
 
 class Law(ABC):
@@ -61,9 +61,22 @@ class Continuous(Law):
     def invert(self, tail: Floats, upper: bool) -> Any:
         """The value that has this `tail`."""
 
-    @abstractmethod
     def slope(self, x: Floats) -> Any:
-        """The derivative of the log-density."""
+        """For a tangent to the log-density, its derivative. A uniform has none, and a normal needs none."""
+        return 0.0
+
+
+class Counts(Law):
+    counts = True
+
+    @property
+    @abstractmethod
+    def mean(self) -> Any:
+        """It is no less than the variance."""
+
+    def check_size(self) -> None:
+        if (sizes := self.args[0]).max() > _LARGEST_COUNT:
+            raise OutOfRange(f"counts near {sizes.max():.3g} are too large to draw", sizes > _LARGEST_COUNT)
 
 
 class Normal(Continuous):
@@ -83,10 +96,6 @@ class Normal(Continuous):
         mean, sd = self.args
         return mean + (-sd if upper else sd) * scipy.special.ndtri(tail)
 
-    def slope(self, x: Floats) -> Any:
-        mean, sd = self.args
-        return (mean - x) / sd / sd
-
 
 class StudentT(Continuous):
     support = (-math.inf, math.inf)
@@ -105,7 +114,10 @@ class StudentT(Continuous):
 
     def invert(self, tail: Floats, upper: bool) -> Any:
         df, mean, scale = self.args
-        return mean + (-scale if upper else scale) * scipy.special.stdtrit(df, tail)
+        # Far out, where SciPy's inverse levels off, the tail is a power.
+        ratio = np.exp(-(np.log(tail * df) + scipy.special.betaln(df / 2, 0.5)) / df)
+        z = np.where(ratio > 1e8, -ratio * np.sqrt(df), scipy.special.stdtrit(df, tail))
+        return mean + (-scale if upper else scale) * z
 
     def slope(self, x: Floats) -> Any:
         df, mean, scale = self.args
@@ -117,8 +129,7 @@ class Beta(Continuous):
     support = (0.0, 1.0)
 
     def draw(self, generator: Generator, count: int) -> Any:
-        # With a small shape a draw can round to an end, which the distribution never takes.
-        return np.clip(generator.beta(self.args[0], self.args[1], count), _TINY, math.nextafter(1, 0))
+        return generator.beta(self.args[0], self.args[1], count)
 
     def _log_density(self, x: Any, a: Floats, b: Floats) -> Any:
         special = scipy.special
@@ -138,7 +149,7 @@ class Beta(Continuous):
 
 class Gamma(Continuous):
     def draw(self, generator: Generator, count: int) -> Any:
-        return np.maximum(generator.standard_gamma(self.args[0], count) / self.args[1], _TINY)
+        return generator.standard_gamma(self.args[0], count) / self.args[1]
 
     def _log_density(self, x: Any, shape: Floats, rate: Floats) -> Any:
         special = scipy.special
@@ -192,48 +203,62 @@ class Uniform(Continuous):
         low, high = self.args
         return high - tail * (high - low) if upper else low + tail * (high - low)
 
-    def slope(self, x: Floats) -> Any:
-        return 0.0
 
-
-class Poisson(Law):
-    counts = True
+class Poisson(Counts):
+    @property
+    def mean(self) -> Any:
+        return self.args[0]
 
     def draw(self, generator: Generator, count: int) -> Any:
-        return generator.poisson(_countable(self.args[0]), count).astype(float)
+        (rate,) = self.args
+        values = generator.poisson(np.minimum(rate, _HUGE_RATE), count).astype(float)
+        if rate.max() <= _HUGE_RATE:
+            return values
+        z = generator.standard_normal(count)  # Cornish and Fisher's expansion is off by about 1 / rate
+        return np.where(rate > _HUGE_RATE, np.rint(rate + (np.sqrt(rate) * z + (z * z - 1) / 6)), values)
 
     def _log_density(self, x: Any, rate: Floats) -> Any:
-        return scipy.special.xlogy(x, rate) - rate - scipy.special.gammaln(x + 1)
+        return _log_poisson(x, rate)
 
     def _tail(self, x: Any, upper: bool) -> Any:
         return (scipy.special.gammainc if upper else scipy.special.gammaincc)(x + 1, self.args[0])
 
 
-class Binomial(Law):
-    counts = True
-
+class Binomial(Counts):
     @property
     def support(self) -> tuple[Any, Any]:
         return 0.0, self.args[0]
 
+    @property
+    def mean(self) -> Any:
+        return self.args[0] * self.args[1]
+
     def draw(self, generator: Generator, count: int) -> Any:
         n, p = self.args
-        return generator.binomial(_countable(n).astype(np.int64), p, count).astype(float)
+        return generator.binomial(n.astype(np.int64), p, count).astype(float)
 
     def _log_density(self, x: Any, n: Floats, p: Floats) -> Any:
-        special = scipy.special
-        ways = -np.log1p(n) - special.betaln(n - x + 1, x + 1)
-        return ways + special.xlogy(x, p) + special.xlog1py(n - x, -p)
+        """Two Poisson counts, given their sum."""
+        return _log_poisson(x, n * p) + _log_poisson(n - x, n * (1 - p)) - _log_peak(n)
 
     def _tail(self, x: Any, upper: bool) -> Any:
         n, p = self.args
         return (scipy.special.betainc if upper else scipy.special.betaincc)(x + 1, n - x, p)
 
 
-def _countable(size: Floats) -> Floats:
-    if size.max() > _LARGEST_COUNT:
-        raise Refusal(f"counts near {size.max():.3g} are too large to draw")
-    return size
+@np.errstate(all="ignore")
+def _log_poisson(x: Any, rate: Floats) -> Any:
+    """Loader's saddle-point form, in which no huge terms cancel: the peak, less half the deviance."""
+    excess = (rate - x) / x
+    log_ratio = np.where(abs(excess) < 0.5, np.log1p(excess), np.log(rate) - np.log(x))
+    return np.where(x > 0, _log_peak(np.asarray(x)) - (rate - x - x * log_ratio), -rate)
+
+
+@np.errstate(all="ignore")
+def _log_peak(x: Floats) -> Any:
+    """ln of the chance of x at the rate x. From 100 on, Stirling's series has every digit."""
+    series = -np.log(2 * math.pi * x) / 2 - (1 - (1 - 2 / (7 * x * x)) / (30 * x * x)) / (12 * x)
+    return np.where(x < 100, scipy.special.xlogy(x, x) - x - scipy.special.gammaln(x + 1), series)
 
 
 #: A lognormal node is drawn and weighed as its logarithm.

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from dslbn.errors import ImpossibleEvidence, Refusal, listing
 from dslbn.ir.queries import Finding
+from dslbn.lower.supports import check_supports
 from dslbn.plugins.registry import ANY_EXACT
 from dslbn.query.case import Case
 
@@ -17,6 +18,8 @@ def explained(case: Case) -> ImpossibleEvidence:
 
     def conflict(subset: list[Finding]) -> bool:
         try:
+            router, plain = case.solver.prepare(subset)
+            check_supports(router.network, plain)
             Case(case.solver, subset, ANY_EXACT, case.options).ask("possible", ())
         except ImpossibleEvidence:
             return True

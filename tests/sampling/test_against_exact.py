@@ -8,7 +8,7 @@ from dslbn.ir import Findings, Network, Node, Options, Request, Table
 from dslbn.ir.domain import numbered
 from dslbn.testing.oracle import Oracle
 from dslbn.testing.random_networks import random_findings, random_network
-from dslbn_sampling import LikelihoodWeighting, LogicSampling, plan
+from dslbn_sampling import LikelihoodWeighting, LogicSampling, nodes
 
 pytestmark = [
     pytest.mark.parametrize("method", [LogicSampling(), LikelihoodWeighting()], ids=["ls", "lw"]),
@@ -31,14 +31,14 @@ def cases(method, seeds, **kind):
             if oracle.joint(request).log_evidence > -6:
                 yield method.compile(network), oracle, request
         except ImpossibleEvidence:
-            with pytest.raises(Refusal, match="not reached"):
+            with pytest.raises((Refusal, ImpossibleEvidence), match=r"not reached|impossible"):
                 method.compile(network).possible(request)
 
 
 @pytest.mark.parametrize("kind", ["tables", "gates", "unexpanded gates", "many states"])
 def test_joints_and_marginals(method, kind, monkeypatch):
     if kind == "unexpanded gates":
-        monkeypatch.setattr(plan, "_MOST_EXPANDED", 0)
+        monkeypatch.setattr(nodes, "_MOST_EXPANDED", 0)
     shape = {"nodes": 6, "max_states": 12} if kind == "many states" else {"gates": "gates" in kind}
     checked = 0
     for engine, oracle, request in cases(method, 25, **shape):
@@ -77,8 +77,8 @@ def test_each_kind_of_table_kernel(method, sizes):
     for table in tables:
         table[..., 1] += 0.01
         table /= table.sum(axis=-1, keepdims=True)
-    nodes = (Node("AB"[i], numbered(sizes[i]), (0,) * i, Table(tables[i])) for i in (0, 1))
-    engine, exact = method.compile(Network(tuple(nodes))), tables[0][:, None] * tables[1]
+    pair = (Node("AB"[i], numbered(sizes[i]), (0,) * i, Table(tables[i])) for i in (0, 1))
+    engine, exact = method.compile(Network(tuple(pair))), tables[0][:, None] * tables[1]
     request = Request([0, 1], Findings.none(2), OPTIONS._replace(n=1_000_000))
     columns = engine.sample(request).columns
     assert [column.dtype for column in columns] == [np.min_scalar_type(-size) for size in sizes]

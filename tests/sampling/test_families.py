@@ -1,6 +1,7 @@
 """Each distribution against SciPy: its draws, its density, and its mass and draws within intervals."""
 
 import math
+from decimal import Decimal, localcontext
 
 import numpy as np
 import pytest
@@ -30,7 +31,9 @@ pytestmark = pytest.mark.usefixtures("small_budget")
 each_law = pytest.mark.parametrize(("family", "args", "law"), LAWS, ids=[f"{f}{a}" for f, a, _ in LAWS])
 
 
-def ask(primitive, family, args, *, value=None, intervals=None, varying=False, n=20_000, method=None):
+def ask(
+    primitive, family, args, *, value=None, intervals=None, varying=False, n=20_000, method=None, nodes=(1,)
+):
     """If `varying`, the arguments are computed from a parent, though they come out the same."""
     zero = Op("mul", (Const(0), Op("exp", (Value(0),))))
     exprs = tuple(Op("add", (Const(arg), zero)) if varying else Const(arg) for arg in args)
@@ -41,7 +44,7 @@ def ask(primitive, family, args, *, value=None, intervals=None, varying=False, n
         intervals={1: intervals} if intervals else {},
     )
     engine = (method or LikelihoodWeighting)().compile(Network((parent, node)))
-    return getattr(engine, primitive)(Request([1], findings, Options(2**30, n=n)))
+    return getattr(engine, primitive)(Request(nodes, findings, Options(2**30, n=n)))
 
 
 def assert_follows(values, cdf):
@@ -73,7 +76,7 @@ def test_intervals(family, args, law, levels):
         return sum((law.cdf(np.minimum(x, high)) - law.cdf(low - step)).clip(0) for low, high in intervals)
 
     for varying in (False, True):
-        joint = ask("joint", family, args, intervals=intervals, varying=varying, n=100)
+        joint = ask("joint", family, args, intervals=intervals, varying=varying, n=100, nodes=())
         assert joint.log_evidence == pytest.approx(math.log(mass_to(INF)), 1e-9)
     for method, n in ((LikelihoodWeighting, 2000), (LogicSampling, 500)):
         draws = ask("sample", family, args, intervals=intervals, varying=True, n=n, method=method)
@@ -127,3 +130,31 @@ def test_normal_tails_have_their_mass():
     edges = np.concatenate([[-INF], np.linspace(-4.2, 4.2, 85), [INF]])
     expected = np.diff(stats.norm.cdf(edges)) * len(values)
     assert stats.chisquare(np.histogram(values, edges)[0], expected).pvalue > 1e-3
+
+
+def log_factorial(k):
+    """In 60 digits: a sum of logarithms, or Stirling's series."""
+    if k < 1000:
+        return sum((Decimal(i).ln() for i in range(1, int(k) + 1)), Decimal(0))
+    return k * k.ln() - k + (Decimal(math.tau) * k).ln() / 2 + 1 / (12 * k) - 1 / (360 * k**3)
+
+
+@pytest.mark.parametrize("size", [60, 150, 1e6, 1e11, 2e15])
+@pytest.mark.parametrize("sds", [0, -2, 5])
+def test_log_masses_of_huge_counts_keep_their_digits(size, sds):
+    x = round(size / 4 + sds * math.sqrt(size / 4))
+    with localcontext(prec=60):
+        k, n, p = Decimal(x), Decimal(size), Decimal("0.25")
+        poisson = k * (n * p).ln() - n * p - log_factorial(k)
+        binomial = (
+            log_factorial(n) - log_factorial(k) - log_factorial(n - k) + k * p.ln() + (n - k) * (1 - p).ln()
+        )
+    for family, args, expected in [("poisson", (size / 4,), poisson), ("binomial", (size, 0.25), binomial)]:
+        found = ask("joint", family, args, value=x, n=100).log_evidence
+        assert found == pytest.approx(float(expected), abs=1e-12 + 1e-15 * math.sqrt(size))
+
+
+def test_poisson_draws_at_a_huge_rate():
+    values = ask("sample", "poisson", (1e15,), n=200_000).columns[0] - 1e15
+    assert values.var() == pytest.approx(1e15, rel=4 * math.sqrt(2 / len(values)))
+    assert_follows(values, stats.norm(0, math.sqrt(1e15)).cdf)

@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import integrate, special, stats
 
 import dslbn
+from dslbn.errors import ImpossibleEvidence
 
 both = pytest.mark.parametrize("using", ["ls", "lw"])
 
@@ -166,12 +166,36 @@ def test_rows_are_typed_and_say_whether_they_were_resampled(evidence, using, exa
     assert wet.is_unique and abs(wet.autocorr()) < 0.2
 
 
-def test_a_batch_leaves_a_case_that_was_not_reached_blank():
-    from dslbn.ir import Cases, Findings, Options, Request
-    from dslbn_sampling import LikelihoodWeighting
+SUPPORTS = dslbn.parse("""
+node Rate ~ gamma(2, rate = 1)
+node Calls ~ poisson(Rate)
+node Share ~ uniform(0, 1)
+node Lost ~ binomial(Calls, Share)
+node Size ~ lognormal(Rate, sd = 1)
+node Sky: {dry, wet} ~ uniform
+node Wait: real | Sky { dry -> exponential(rate = Rate); wet -> uniform(-1, Rate) }
+""")
 
-    engine, rains = LikelihoodWeighting().compile(WEATHER.network), np.array([[1.5, -1, np.nan, 1.5]])
-    cases = Cases([1], np.full((1, 4), -1, np.int32), rains)
-    batch = engine.batch(Request([0], Findings.none(5), Options(2**30, n=20_000)), cases)
-    assert batch.probabilities[1] == pytest.approx([1, np.nan, 0.3, 1], abs=0.02, nan_ok=True)
-    assert list(pd.isna(batch.log_evidence)) == [False, True, False, False]
+
+@pytest.mark.parametrize("using", [None, "ls"])
+@pytest.mark.parametrize(
+    "finding",
+    ["Calls = -1", "Calls < 0", "Share = 2", "Share >= 1", "Rate = -1", "Rate = 0", "Size = 0", "Wait < -1"],
+)
+def test_a_finding_outside_every_support_is_impossible(finding, using):
+    with pytest.raises(ImpossibleEvidence, match=f"impossible: {finding} has probability 0"):
+        SUPPORTS.query("mean(Rate)", f"Sky = wet, {finding}, Lost > 0", using=using)
+
+
+def test_a_state_that_no_row_allows_is_impossible():
+    model = dslbn.parse("node Rate ~ gamma(2, rate = 1); node Big = Rate > 1; node Sign ~ bernoulli(0 * Big)")
+    with pytest.raises(ImpossibleEvidence):
+        model.query("mean(Rate | Sign = true)")
+
+
+def test_a_support_ends_where_observed_parents_put_it():
+    with pytest.raises(ImpossibleEvidence, match="impossible: Calls = 3, Lost = 4 cannot hold together"):
+        SUPPORTS.loglik("Calls = 3, Size > 1, Lost = 4")
+    assert_near(SUPPORTS.loglik("Calls = 3, Lost = 3"), math.log(4 / 2**5 / 4))
+    assert_near(SUPPORTS.loglik("Share = 1", using="lw"), 0)
+    assert_near(SUPPORTS.loglik("Rate = 1, Wait = -0.5", using="lw"), math.log(stats.gamma.pdf(1, 2) / 4))
