@@ -1,3 +1,14 @@
-from dslbn.cli import main
+import sys
 
-main()
+
+def main() -> None:
+    try:
+        from dslbn import cli
+
+        cli.main()
+    except KeyboardInterrupt:  # before click is there to say so
+        sys.exit("\nAborted!")
+
+
+if __name__ == "__main__":
+    main()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 from dslbn.compile.program import compile_model
 from dslbn.errors import Error, Source
-from dslbn.files import source_of
+from dslbn.files import path_of, source_of
 from dslbn.ir.queries import Additions, Program, Setting
 from dslbn.model import Model
 from dslbn.programs import read_program
@@ -22,11 +23,13 @@ Overrides = Mapping[str, Any] | None
 
 def load(path: str | os.PathLike[str], set: Overrides = None) -> Model:
     """The model in a file of any format, without the file's evidence and queries. `set` overrides lets."""
-    return _model(Path(path), set)
+    return _model(path_of(path), set)
 
 
 def parse(text: str, set: Overrides = None) -> Model:
     """The model in some `.bn` text. Paths in it are relative to the working folder."""
+    if not isinstance(text, str) or re.fullmatch(r"[\w./\\:-]+\.\w+", text):
+        raise Error("`parse` takes the text of a model", hint="`dslbn.load` opens a file")
     return _model(source_of("<text>", text), set)
 
 
@@ -48,7 +51,7 @@ def run(
     path: str | os.PathLike[str], set: Overrides = None, *, using: str | None = None, **options: Any
 ) -> list[Any]:
     """The results of a file's queries, in order. A refusal or a failed `expect` is an `Error`."""
-    program = read_program(Path(path), Additions(set or {}))
+    program = read_program(path_of(path), Additions(_checked(set)))
     _warn(program, 3)
     check_queries(program.queries)
     settled = with_settings(default_options(), (Setting(name, value) for name, value in options.items()))
@@ -60,9 +63,17 @@ def run(
 
 
 def _model(file: Path | Source, overrides: Overrides) -> Model:
-    program, names = compile_model(file, overrides or {})
+    program, names = compile_model(file, _checked(overrides))
     _warn(program, 4)
     return Model(program.network, names)
+
+
+def _checked(overrides: Overrides) -> Mapping[str, Any]:
+    if overrides is not None and not (
+        hasattr(overrides, "items") and all(isinstance(k, str) for k, _ in overrides.items())
+    ):
+        raise Error('`set` is a mapping from the names of lets to values, such as {"p": 0.2}')
+    return {} if overrides is None else overrides
 
 
 def _warn(program: Program, stacklevel: int) -> None:

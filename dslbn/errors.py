@@ -118,6 +118,11 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
     return f"did you mean `{folded[close[0]]}`?" if close else None
 
 
+def described(value: object) -> str:
+    """An option's value, so that "100" does not pass for 100."""
+    return f'the string "{value}"' if isinstance(value, str) else str(value)
+
+
 def listing(items: Iterable[str], most: int = 12) -> str:
     """Items with commas between them, cut short after `most`."""
     shown = list(items)

@@ -13,6 +13,15 @@ from dslbn.errors import Error, Source, Span
 on_read: ContextVar[Callable[[Path], object]] = ContextVar("on_read", default=lambda path: None)
 
 
+def path_of(given: object) -> Path:
+    """A path from a Python program."""
+    if not isinstance(given, str | os.PathLike):
+        raise Error(f"expected a path, but got an object of type {type(given).__name__}")
+    if "\0" in str(path := Path(given)):
+        raise Error("a path cannot hold a null character")
+    return path
+
+
 def is_gzip(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
@@ -29,16 +38,20 @@ def format_suffix(path: Path) -> str:
 
 def model_files(paths: Sequence[Path]) -> list[Path]:
     """The files named, and the `.bn` files below each folder, except in hidden folders. There must be one."""
-    found = [file for path in paths for file in (_models_below(path) if path.is_dir() else [path])]
+    found = [file for path in paths for file in (sorted(_models_below(path)) if path.is_dir() else [path])]
     if not found:
         raise Error(f"there is no .bn file in {', '.join(map(str, paths))}")
     return found
 
 
 def _models_below(folder: Path) -> Iterator[Path]:
-    for path in sorted(folder.rglob("*.bn")):
-        if path.is_file() and not any(part.startswith(".") for part in path.relative_to(folder).parts):
-            yield path
+    def refuse(error: OSError) -> None:
+        raise Error(f"cannot read {error.filename}: {reason(error)}")
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths = (Path(parent, name) for name in names if name.endswith(".bn") and not name.startswith("."))
+        yield from filter(Path.is_file, paths)
 
 
 def read_bytes(path: Path) -> bytes:
@@ -78,6 +91,22 @@ def read_text(path: Path) -> str:
 
 
 @contextmanager
+def not_reading(output: Path | None) -> Iterator[None]:
+    """Refuse any input that `output` is about to replace."""
+
+    def check(path: Path) -> None:
+        with suppress(OSError):
+            if output and not is_standard(output) and output.is_file() and output.samefile(path):
+                raise Error(f"{output} is an input, so it cannot be the output too", hint="name another")
+
+    token = on_read.set(check)
+    try:
+        yield
+    finally:
+        on_read.reset(token)
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to. It takes the place of `path` only if the block ends well."""
     import shutil
@@ -88,6 +117,8 @@ def replacing(path: Path) -> Iterator[Path]:
             yield path
             return
         target = Path(os.path.realpath(path))
+        if target.is_file() and not os.access(target, os.W_OK):
+            raise Error(f"cannot write {path}: it is read-only")
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".dslbn-") as folder:
             draft = Path(folder, path.name)
             yield draft

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 
 from dslbn import formats, results
@@ -15,7 +14,7 @@ from dslbn.compile.program import read_graph
 from dslbn.compile.queries import compile_query
 from dslbn.compile.scope import Namespace, Scope, Tally, nesting_checked
 from dslbn.errors import Error, ImpossibleEvidence
-from dslbn.files import source_of
+from dslbn.files import path_of, source_of
 from dslbn.ir import Floats, Network, Options, Primitive
 from dslbn.ir.queries import NO_EVIDENCE, Finding, Query, Question, Setting
 from dslbn.ir.tables import expand
@@ -126,6 +125,8 @@ class Model:
 
     def query(self, text: str, evidence: Given = None, *, using: str | None = None, **options: Any) -> Any:
         """The result of any query, written as it is after the word `query`."""
+        if not isinstance(text, str):
+            raise Error('a query is a string, such as "P(Rain)"')
         query = self._compiled(text)
         _, result, errors, _ = outcome(query, self._case(evidence, using, options))
         if errors:
@@ -206,7 +207,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model in the format that the extension names."""
-        formats.write(self.network, Path(path))
+        formats.write(self.network, path_of(path))
 
     def to_pgmpy(self) -> Any:
         """The model as a pgmpy `DiscreteBayesianNetwork`."""
@@ -258,9 +259,10 @@ class Model:
         return self._display.svg
 
     def _positions(self, nodes: Iterable[str] | str) -> tuple[int, ...]:
-        return self._encoder.located(nodes) or tuple(
-            dict.fromkeys(map(self._solver.network.position, [nodes] if isinstance(nodes, str) else nodes))
-        )
+        if located := self._encoder.located(nodes):
+            return located
+        names = nodes if isinstance(nodes, Iterable) and not isinstance(nodes, str) else [nodes]
+        return tuple(dict.fromkeys(map(self._solver.network.position, names)))
 
     def _options(self, options: Mapping[str, Any]) -> Options:
         try:
@@ -312,6 +314,8 @@ class Model:
 
                 items = parse_evidence(source_of("<evidence>", evidence)).items if evidence.strip() else ()
                 return list(findings(items, scope))
+            if hasattr(evidence, "columns"):
+                raise Error("evidence is one case, not a table", hint="`predict` scores each row of a table")
             if evidence is None or not hasattr(evidence, "items"):
                 raise Error('evidence is a mapping such as {"BP": "LOW"}, or a string such as "BP = LOW"')
             return list(from_mapping(evidence, scope))

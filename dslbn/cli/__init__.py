@@ -7,7 +7,10 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -37,25 +40,35 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"dslbn.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
+    def make_context(self, *args: Any, **extra: Any) -> click.Context:
+        with _failing_briefly():  # `--help` is written here
+            return super().make_context(*args, **extra)
+
     def invoke(self, ctx: click.Context) -> None:
-        """Whatever a user can mend ends in a short message and status 1."""
-        try:
+        with _failing_briefly():
             super().invoke(ctx)
             sys.stdout.flush()
-            return
-        except Error as error:
-            failure = error
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what is still buffered cannot be written either
-            failure = Error(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
-        except MemoryError:
-            failure = Error("the machine ran out of memory")
-        from dslbn.cli.terminal import report
 
-        report(failure.diagnostics)
-        ctx.exit(1)
+
+@contextmanager
+def _failing_briefly() -> Iterator[None]:
+    """Whatever a user can mend ends in a short message and status 1."""
+    try:
+        yield
+        return
+    except Error as error:
+        failure = error
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what is still buffered cannot be written either
+        failure = Error(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+    except MemoryError:
+        failure = Error("the machine ran out of memory")
+    from dslbn.cli.terminal import report
+
+    report(failure.diagnostics)
+    sys.exit(1)
 
 
 @click.group(
@@ -69,6 +82,8 @@ def cli() -> None:
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # starting its threads takes longer than most runs
     gc.set_threshold(200_000, 50, 100)  # a large model is many small objects, and none of them is garbage
+    if sys.stdout is None or sys.stderr is None:
+        sys.exit("error: cannot write the output: it is closed")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from dslbn import formats
+from dslbn import files, formats
 from dslbn.cli.options import PATH, set_option
 from dslbn.cli.terminal import report
 from dslbn.compile.program import compile_model
-from dslbn.errors import Error, Source
+from dslbn.errors import Source
 
 
 @click.command("convert", short_help="Save a network in another format.")
@@ -23,8 +23,7 @@ def command(source: Path, target: Path, overrides: dict[str, Source]) -> None:
     The extensions are .bn, .bif, .xmlbif (.xml, .xbif, .bifxml), .net, .xdsl, .dsc and .uai, each also
     with .gz. Netica's .dne and .dnet can only be read. Evidence and queries are left behind.
     """
-    program, _ = compile_model(source, overrides)
+    with files.not_reading(target):
+        program, _ = compile_model(source, overrides)
     report(program.warnings)
-    if target.exists() and target.samefile(source):
-        raise Error(f"{target} is the file to convert", hint="name another: only the network would be kept")
     formats.write(program.network, target)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ import click
 from dslbn import files
 from dslbn.cli.options import PATH, Job
 from dslbn.cli.terminal import progress, report
-from dslbn.errors import Diagnostic, Error, listing
+from dslbn.errors import Diagnostic, listing
 from dslbn.ir.queries import Program, Query, Question, Setting
 from dslbn.query.case import Case
 from dslbn.query.settings import check_query, with_settings
@@ -48,14 +48,8 @@ def case_of(program: Program, job: Job, scheduler: str | None, **settings: Any) 
 @contextmanager
 def guarded(output: Path | None, *data: Path) -> Iterator[list[object]]:
     """The tables to read. No input may be the output, and being terminated leaves no draft behind."""
-
-    def check(path: Path) -> None:
-        with suppress(OSError):
-            if output and not files.is_standard(output) and output.is_file() and output.samefile(path):
-                raise Error(f"{output} is an input, so it cannot be the output too", hint="name another")
-
     with ExitStack() as stack:
-        stack.callback(files.on_read.reset, files.on_read.set(check))
+        stack.enter_context(files.not_reading(output))
         before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         stack.callback(signal.signal, signal.SIGTERM, before)
         yield [_copied(path, stack) if str(path) == "-" or path.is_fifo() else path for path in data]

@@ -221,4 +221,7 @@ def from_python(value: object) -> Value:
         return str(value)
     if type(value).__name__ == "NAType":
         return None
-    raise Error(f"a {type(value).__name__} cannot stand in a model", hint="give a number, a string or a list")
+    raise Error(
+        f"an object of type {type(value).__name__} cannot stand in a model",
+        hint="give a number, a string or a list",
+    )

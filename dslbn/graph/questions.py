@@ -6,17 +6,19 @@ and their mixtures.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import math
+from collections import defaultdict
+from collections.abc import Iterable
 from itertools import combinations
 from typing import TypeAlias
 
-import networkx as nx
-
+from dslbn import limits
 from dslbn.errors import Error
 from dslbn.graph.pruning import with_ancestors
 from dslbn.ir import Network
 
 Edge: TypeAlias = tuple[int, int]
+Step: TypeAlias = tuple[int, bool]
 
 
 def active_path(
@@ -26,27 +28,34 @@ def active_path(
 
     Neighbours on it share an arc or a factor. A node that is given is separated from everything.
     """
-    count, blocked = len(network.nodes), set(given)
-    open_colliders = with_ancestors(network, blocked | _in_factors(network))
+    nodes, children, blocked, ends = network.nodes, network.children, set(given), set(b)
+    scopes: defaultdict[int, list[tuple[int, ...]]] = defaultdict(list)
+    for factor in network.factors:
+        for node in factor.nodes:
+            scopes[node].append(factor.nodes)
+    above = with_ancestors(network, [*blocked, *scopes])  # the colliders that are open
 
-    # Node n is the vertex 2n when it is reached from a child, and 2n + 1 when reached from a parent.
-    source, sink = -1, -2
-    moves: nx.DiGraph[int] = nx.DiGraph()
-    moves.add_nodes_from((source, sink))
-    moves.add_edges_from((source, 2 * node) for node in a)
-    moves.add_edges_from((2 * node + side, sink) for node in b if node not in blocked for side in (0, 1))
-    for parent, child in _arcs(network):
-        if parent not in blocked:
-            moves.add_edges_from(((2 * parent, 2 * child + 1), (2 * parent + 1, 2 * child + 1)))
-        if child not in blocked:
-            moves.add_edge(2 * child, 2 * parent)
-        if child in open_colliders or child >= count:
-            moves.add_edge(2 * child + 1, 2 * parent)
-    try:
-        path = nx.bidirectional_shortest_path(moves, source, sink)
-    except nx.NetworkXNoPath:
-        return None
-    return [vertex // 2 for vertex in path[1:-1] if vertex // 2 < count]
+    # A step is a node, and whether it was reached from a parent.
+    before: dict[Step, Step | None] = {(node, False): None for node in a}
+    queue = list(before)
+    for step in queue:
+        node, from_parent = step
+        if node in ends and node not in blocked:
+            path = [step]
+            while (earlier := before[path[-1]]) is not None:
+                path.append(earlier)
+            return [node for node, _ in reversed(path)]
+        onward = []
+        if node not in blocked:
+            onward += [(child, True) for child in children[node]]
+            onward += [(other, False) for scope in scopes.get(node, ()) for other in scope]
+        if node in above if from_parent else node not in blocked:
+            onward += [(parent, False) for parent in nodes[node].parents]
+        for new in onward:
+            if new not in before:
+                before[new] = step
+                queue.append(new)
+    return None
 
 
 def blanket(network: Network, node: int) -> list[int]:
@@ -58,8 +67,10 @@ def blanket(network: Network, node: int) -> list[int]:
 
 def moral_edges(network: Network) -> list[Edge]:
     """Each pair of nodes that share a family or a factor, the earlier one first."""
-    moral = nx.moral_graph(nx.DiGraph(_arcs(network)))
-    return sorted((min(edge), max(edge)) for edge in moral.edges if max(edge) < len(network.nodes))
+    families = [(*node.parents, position) for position, node in enumerate(network.nodes)]
+    scopes = [*families, *(factor.nodes for factor in network.factors)]
+    limits.MORAL_LINKS.check(sum(math.comb(len(scope), 2) for scope in scopes))
+    return sorted({pair for scope in scopes for pair in combinations(sorted(scope), 2)})
 
 
 def cpdag(network: Network) -> tuple[list[Edge], list[Edge]]:
@@ -122,9 +133,3 @@ def _pattern(network: Network, numbering: Network) -> tuple[set[Edge], dict[int,
 
 def _in_factors(network: Network) -> set[int]:
     return {node for factor in network.factors for node in factor.nodes}
-
-
-def _arcs(network: Network) -> Iterator[Edge]:
-    """Factors are numbered after the nodes."""
-    scopes = [*(node.parents for node in network.nodes), *(factor.nodes for factor in network.factors)]
-    return ((parent, child) for child, scope in enumerate(scopes) for parent in scope)

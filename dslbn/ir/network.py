@@ -94,7 +94,7 @@ class Network:
 
     def position(self, name: str, span: Span | None = None) -> int:
         """The position of the node called `name`, or an error that suggests one."""
-        found = self.positions.get(name)
+        found = self.positions.get(name) if isinstance(name, str) else None
         if found is None and isinstance(name, str):
             found = self.positions.get(name.replace(", ", ","))
         if found is None:

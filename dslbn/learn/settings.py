@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any, NamedTuple
 
-from dslbn.errors import Error, did_you_mean, listing
+from dslbn.errors import Error, described, did_you_mean, listing
 from dslbn.ir.queries import Setting
 
 
@@ -49,7 +49,9 @@ def _checked(name: str, value: Any) -> object:
     whole, least = name not in ("prior", "tolerance"), int(name == "iterations")
     number = isinstance(value, Real) and not isinstance(value, bool)
     if not (number and least <= value < 2**63) or (whole and value % 1):
-        raise Error(f"`{name}` must be a {'whole ' * whole}number, {least} or more, but is {value}")
+        raise Error(
+            f"`{name}` must be a {'whole ' * whole}number, {least} or more, but is {described(value)}"
+        )
     return int(value) if whole else float(value)
 
 

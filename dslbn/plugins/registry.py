@@ -81,7 +81,7 @@ class Registry:
             logging.getLogger("dslbn").warning("warning: %s", problem)
 
     def named(self, method: str) -> Backend:
-        if method not in self.backends:
+        if not isinstance(method, str) or method not in self.backends:
             names = [*self.backends, ANY_EXACT]
             hints = [did_you_mean(str(method), names), f"the methods are {', '.join(names)}", *self.problems]
             raise Error(f"there is no method `{method}`", hint=" ".join(filter(None, hints)))

@@ -8,7 +8,7 @@ from functools import lru_cache, partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from dslbn.errors import BackendFault, Refusal
+from dslbn.errors import BackendFault, Error, Refusal
 from dslbn.ir import Cases, Findings, Network, Primitive, Request
 from dslbn.plugins.parts import Part, Rewritten
 from dslbn.plugins.protocol import Backend, Engine
@@ -38,7 +38,10 @@ class Router:
 
     def ask(self, primitive: Primitive, request: Request, using: str | None, *args: Any) -> Routed:
         """Answer with the method `using`, or refuse with each backend's reason."""
-        sole = self._sole.get(using)
+        try:
+            sole = self._sole.get(using)
+        except TypeError:
+            raise Error('`using` is the name of one method, such as "jt"') from None
         if sole is None or sole[0] is not self._registry.backends:
             sole = self._sole[using] = self._find_sole(using)
         _, backend, engine = sole

@@ -54,7 +54,7 @@ def _mixtures(nodes: Sequence[int], case: Case) -> Iterator[tuple[int, Blend]]:
     for node in nodes:
         if work > _MIXTURE_WORK:
             return
-        if found := case.exact_joint((node,)):
+        if found := case.exactly("joint", (node,)):
             joint, mixture = found[0], found[0].mixture
             work += len(case.network.nodes) * (len(mixture.weights) if mixture else 1)
             if joint.normal and mixture:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from dslbn.errors import Refusal
-from dslbn.ir import Findings, Joint, Network, Options, Primitive, Request
+from dslbn.ir import Findings, Network, Options, Primitive, Request
 from dslbn.ir.queries import Finding, listed
 from dslbn.plugins.registry import ANY_EXACT, registry
 from dslbn.query._encoder import free_nodes
@@ -57,10 +57,10 @@ class Case(NamedTuple):
         answer, backend, reason = router.ask(primitive, request, self.using, *args)
         return answer, Origin(solver.network, evidence, backend, reason)
 
-    def exact_joint(self, about: Sequence[int] | Auxiliary) -> tuple[Joint, Origin] | None:
-        """A joint without any error, from which more may be worked out; None if the method gives none."""
+    def exactly(self, primitive: Primitive, about: Sequence[int] | Auxiliary) -> tuple[Any, Origin] | None:
+        """An answer without any error, from which more may be worked out; None if the method gives none."""
         if self.using in (None, ANY_EXACT) or registry().named(str(self.using)).exact:
             with suppress(Refusal):
-                joint, origin = self._replace(using=self.using or ANY_EXACT).ask("joint", about)
-                return None if joint.uncertainty else (joint, origin)
+                answer, origin = self._replace(using=self.using or ANY_EXACT).ask(primitive, about)
+                return None if answer.uncertainty else (answer, origin)
         return None

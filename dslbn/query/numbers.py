@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from dslbn.errors import Error
-from dslbn.ir import BOOL, REAL, Domain, Expr, Floats, Op, Value
+from dslbn.ir import BOOL, REAL, Const, Domain, Expr, Floats, Op, Value
 from dslbn.ir.expr import evaluate, slots
 from dslbn.ir.queries import Question
 from dslbn.ir.spelling import spell_number
@@ -26,10 +27,10 @@ def number(question: Question, case: Case) -> Number:
         return _log_evidence(kind, case)
     if kind == "probability":
         return probability(expr, question.label, case)
-    if found := _distribution(expr, case, widely=True):
-        return _summary(question, *found)
     if kind == "mean" and (total := _mean_of_sum(expr, case)) is not None:
         return total
+    if found := _distribution(expr, case, widely=True):
+        return _summary(question, *found)
     about = (expr.slot,) if isinstance(expr, Value) else Auxiliary(expr, REAL, question.label)
     if kind == "quantile":
         (value, errors), origin = case.ask("quantile", about, question.level)
@@ -65,7 +66,7 @@ def _distribution(expr: Expr, case: Case, widely: bool) -> tuple[Floats, Floats,
         return None
     if len(nodes) <= 1 or (math.prod(shape) <= _MOST_CELLS and len(nodes) <= 12):
         values = np.broadcast_to(evaluate(expr, dict(zip(nodes, np.indices(shape, sparse=True)))), shape)
-        found = case.exact_joint(nodes)
+        found = case.exactly("joint", nodes)
     else:
         from dslbn.lower import possible_values
 
@@ -73,14 +74,19 @@ def _distribution(expr: Expr, case: Case, widely: bool) -> tuple[Floats, Floats,
         if listed is None or not np.isfinite(listed).all():
             return None
         values = listed
-        found = case.exact_joint(Auxiliary(expr, Domain(tuple(map(spell_number, listed))), "the expression"))
+        found = case.exactly(
+            "joint", Auxiliary(expr, Domain(tuple(map(spell_number, listed))), "the expression")
+        )
     if found is None:
         return None
-    weights = np.broadcast_to(found[0].probabilities, values.shape).ravel()
-    values = values.ravel()[weights > 0]
+    return *_possible(values.ravel(), np.broadcast_to(found[0].probabilities, values.shape).ravel()), found[1]
+
+
+def _possible(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    values = values[weights > 0]
     if not np.isfinite(values).all():
         raise Error("this expression is undefined or infinite for some possible states of its nodes")
-    return values, weights[weights > 0], found[1]
+    return values, weights[weights > 0]
 
 
 def _summary(question: Question, values: Floats, weights: Floats, origin: Origin) -> Number:
@@ -95,13 +101,39 @@ def _summary(question: Question, values: Floats, weights: Floats, origin: Origin
 
 
 def _mean_of_sum(expr: Expr, case: Case) -> Number | None:
-    """A sum of discrete terms with too many values to list still has an exact mean: term by term."""
-    if not (isinstance(expr, Op) and expr.name == "add" and all(case.network.sizes[n] for n in slots(expr))):
+    """The mean of a wide sum of discrete terms needs no distribution of the sum: it goes term by term."""
+    nodes, sizes = slots(expr), case.network.sizes
+    if math.prod(sizes[node] for node in nodes) <= _MOST_CELLS or len(terms := [*_terms(expr, 1.0)]) < 2:
         return None
-    total = 0.0
-    for term in expr.args:
-        if not (found := _distribution(term, case, widely=True)):
+    if not (found := case.exactly("marginals", nodes)):
+        return None
+    marginals, origin = found
+    beliefs = dict(zip(nodes, np.split(marginals.probabilities, np.cumsum([sizes[node] for node in nodes]))))
+    means = []
+    for weight, term in terms:
+        if len(read := slots(term)) == 1:
+            values, weights = _possible(
+                evaluate(term, {read[0]: np.arange(sizes[read[0]])}), beliefs[read[0]]
+            )
+        elif distribution := _distribution(term, case, widely=True):
+            values, weights, _ = distribution
+        else:
             return None
-        values, weights, origin = found
-        total += float(values @ weights)
-    return Number(origin, "mean", total)
+        means.append(weight * float(values @ weights))
+    return Number(origin, "mean", total) if math.isfinite(total := sum(means)) else None
+
+
+def _terms(expr: Expr, weight: float) -> Iterator[tuple[float, Expr]]:
+    """Weights and expressions whose products add up to `weight * expr`."""
+    match expr:
+        case Op("add", args):
+            for arg in args:
+                yield from _terms(arg, weight)
+        case Op("neg", (arg,)):
+            yield from _terms(arg, -weight)
+        case Op("mul", (Const(factor), arg) | (arg, Const(factor))):
+            yield from _terms(arg, weight * factor)
+        case Op("div", (arg, Const(divisor))) if divisor:
+            yield from _terms(arg, weight / divisor)
+        case _:
+            yield weight, expr

@@ -73,7 +73,7 @@ def _conditional(
     question: Question, nodes: Sequence[int], case: Case, discrete: bool
 ) -> tuple[Origin, list[Joint | None]]:
     given = question.given
-    whole = case.exact_joint((*given, *nodes)) if discrete and question.expr is None else None
+    whole = case.exactly("joint", (*given, *nodes)) if discrete and question.expr is None else None
     origins = [whole[1]] if whole else []
     rows: list[Joint | None] = []
     for states in product(*(range(case.network.sizes[node]) for node in given)):

@@ -6,16 +6,17 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
-from dslbn.errors import Error, did_you_mean, listing
+from dslbn import limits
+from dslbn.errors import Error, described, did_you_mean, listing
 from dslbn.ir import Options
 from dslbn.ir.queries import GRAPH_KINDS, Query, Question, Setting
 from dslbn.plugins.registry import ANY_EXACT, registry
 from dslbn.resources import default_memory, default_threads, parse_size
 
 _WHOLE = {
-    "n": (1, 10**11),
+    "n": (1, limits.DRAWS.most),
     "seed": (0, 2**63 - 1),
-    "top": (1, 10_000),
+    "top": (1, limits.RUNNERS_UP.most),
     "threads": (1, 1024),
     "stream": (0, 2**31),
 }
@@ -51,6 +52,7 @@ def with_settings(options: Options, settings: Iterable[Setting]) -> Options:
             if name not in known:
                 names = sorted(known.union(_OURS))
                 hint = did_you_mean(name, names) or f"the options are {listing(names)}"
+                hint = 'an intervention is evidence: "do(X = a)"' if name == "do" else hint
                 raise Error(f"there is no option `{name}`", hint=hint)
             other[name] = value
         except Error as error:
@@ -61,8 +63,15 @@ def with_settings(options: Options, settings: Iterable[Setting]) -> Options:
 def check_query(query: Query) -> None:
     """Everything about a query that can be refused without inference."""
     method = check_method(query.using)
-    with_settings(Options(0), query.options)
-    kind = query.question.kind if isinstance(query.question, Question) else "arithmetic"
+    rows, question = with_settings(Options(0), query.options).n, query.question
+    kind = question.kind if isinstance(question, Question) else "arithmetic"
+    if isinstance(question, Question) and kind == "sample" and rows:
+        try:
+            limits.SAMPLE_CELLS.check(
+                rows * len((not question.free and question.nodes) or query.network.nodes)
+            )
+        except Error as error:
+            raise Error(error.message, query.span, "`dslbn sample` writes any number of rows") from None
     taken = registry().backends[method].options if method not in (None, ANY_EXACT) else None
     for name, _, span in query.options:
         if name == "top" and kind != "map":
@@ -87,10 +96,10 @@ def _checked(name: str, value: Any) -> float:
     if name in _WHOLE:
         low, high = _WHOLE[name]
         if not (number and low <= value and value % 1 == 0):
-            raise Error(f"`{name}` must be a whole number, {low} or more, but is {value}")
+            raise Error(f"`{name}` must be a whole number, {low} or more, but is {described(value)}")
         if value > high:
             raise Error(f"`{name}` is too large: the limit is {high:,}")
         return int(value)
     if not (number and 0 < value < 1e300):
-        raise Error(f"`{name}` must be a number above 0, but is {value}")
+        raise Error(f"`{name}` must be a number above 0, but is {described(value)}")
     return min(int(value), 2**62) if name == "memory" else float(value)

@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from dslbn import limits
-from dslbn.errors import Error, Refusal, did_you_mean, listing
+from dslbn.errors import Error, Refusal, described, did_you_mean, listing
 from dslbn.ir import Network
 from dslbn.ir.expr import slots
 from dslbn.ir.queries import Finding, Query, Question
@@ -67,7 +67,7 @@ def chosen_nodes(network: Network, view: View) -> Sequence[int]:
     if not (view.around or view.blanket):
         return range(len(network.nodes))
     if not isinstance(view.depth, int) or view.depth < 0:
-        raise Error(f"the depth is a whole number, 0 or more, not {view.depth}")
+        raise Error(f"the depth is a whole number, 0 or more, not {described(view.depth)}")
     chosen = set(map(network.position, view.around))
     frontier = set(chosen)
     for _ in range(view.depth):

@@ -102,6 +102,25 @@ def test_every_result_has_a_table_and_a_text(model, query):
         (lambda m: m.loglik("Road = wet, Rain = true, Road = dry"), "Road = wet, Road = dry cannot hold"),
         (lambda m: m.query("P(Rain = true) expect 0.5"), "expected 0.5, but got 0.2"),
         (lambda m: m.sample(0), "1 or more"),
+        (lambda m: m.marginals(n="100"), 'the string "100"'),
+        (lambda m: m.marginals(nodes=3), "no node `3`"),
+        (lambda m: m.marginals(using=["jt"]), "name of one method"),
+        (lambda m: m.marginals(do={"Rain": True}), "an intervention is evidence"),
+        (lambda m: m.marginals(m.sample(2)), "one case, not a table"),
+        (lambda m: m.query(["P(Rain)"]), "a query is a string"),
+        (lambda m: m.query("sample(Rain) with n = 1e8"), "100,000,000 cells"),
+        (lambda m: m[["Rain"]], "no node"),
+        (lambda m: m.save(None), "expected a path"),
+        (lambda m: dslbn.load(b"model.bn"), "expected a path"),
+        (lambda m: dslbn.load("a\0.bn"), "null character"),
+        (lambda m: dslbn.run(m), "expected a path"),
+        (lambda m: dslbn.parse("model.bn"), "takes the text"),
+        (lambda m: dslbn.parse(None), "takes the text"),
+        (lambda m: dslbn.parse(TEXT, set="p=0.2"), "is a mapping"),
+        (
+            lambda m: dslbn.parse("node X[1..4000]; node D | X[1..4000]").query("moral"),
+            "links in a moral graph",
+        ),
     ],
 )
 def test_every_mistake_is_an_error_of_ours(model, call, words):
@@ -204,3 +223,10 @@ def test_run_raises_the_kind_of_error_that_a_query_does(tmp_path):
     (tmp_path / "model.bn").write_text("node A ~ bernoulli(0)\nevidence A = true")
     with pytest.raises(dslbn.ImpossibleEvidence):
         dslbn.run(tmp_path / "model.bn")
+
+
+def test_the_mean_of_a_wide_sum_needs_no_memory_for_its_distribution():
+    model = dslbn.parse("node H ~ bernoulli(0.5); node X[1..500] ~ bernoulli(0.1 + 0.2 * H)")
+    found = model.query("mean(1 - 2 * (sum(X[1..500]) + X[2] * X[3]) / 4 | X[1] = true)", memory="1MB")
+    assert found.exact
+    assert found.value == pytest.approx(1 - (1 + 499 * 0.25 + 0.25 * 0.01 + 0.75 * 0.09) / 2)

@@ -171,3 +171,30 @@ def test_a_terminal_gets_colour_and_abridged_tables(tmp_path):
     os.close(ours)
     assert b"\x1b[1mmarginals" in shown
     assert b"9,600 more rows: for all, redirect the output" in shown
+
+
+def test_a_closed_output_and_help_on_a_full_disk_end_briefly():
+    for redirect in ("backends >&-", "--help >/dev/full")[: 1 + os.path.exists("/dev/full")]:
+        ran = subprocess.run(["sh", "-c", f'"$@" {redirect}', "sh", *DSLBN], capture_output=True, text=True)
+        assert (ran.returncode, ran.stderr[:30]) == (1, "error: cannot write the output")
+
+
+def test_convert_never_replaces_a_file_that_it_reads(command, tmp_path):
+    (tmp_path / "base.bn").write_text(MODEL)
+    result = command("convert", "model.bn", "base.bn", model='import "base.bn"')
+    assert "base.bn is an input" in result.stderr
+    assert (tmp_path / "base.bn").read_text() == MODEL
+
+
+def test_what_may_not_be_read_or_written_is_an_error(command, tmp_path, monkeypatch):
+    def unreadable(path, scan=os.scandir):  # file modes do not stop root
+        if os.path.basename(path) == "locked":
+            raise PermissionError(13, "Permission denied", path)
+        return scan(path)
+
+    (tmp_path / "locked").mkdir()
+    monkeypatch.setattr(os, "scandir", unreadable)
+    assert "locked: permission denied" in command("test", ".", model=MODEL).stderr
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+    assert "read-only" in command("fmt", "model.bn", model="node  A~bernoulli(1)").stderr
+    assert (tmp_path / "model.bn").read_text() == "node  A~bernoulli(1)"

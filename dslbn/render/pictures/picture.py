@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dslbn.errors import Error
 from dslbn.extras import require
-from dslbn.files import replacing
+from dslbn.files import path_of, replacing
 from dslbn.render.pictures.diagram import Diagram
 from dslbn.render.pictures.dot import to_dot
 from dslbn.render.pictures.marks import Scene
@@ -59,8 +59,8 @@ class Picture:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write SVG, PNG, PDF or DOT, as the extension says."""
-        suffix = check_format(Path(path))
-        with replacing(Path(path)) as draft:
+        suffix = check_format(path_of(path))
+        with replacing(path_of(path)) as draft:
             if suffix in (".svg", ".dot"):
                 draft.write_text(self.to_svg() if suffix == ".svg" else self.to_dot(), encoding="utf-8")
             else:
