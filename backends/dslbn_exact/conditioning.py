@@ -1,8 +1,11 @@
 """Running a plan within the memory limit: with checkpoints, or once for each state of a few nodes."""
 
+import heapq
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import product
 from typing import NamedTuple, TypeVar
 
@@ -11,6 +14,7 @@ import numpy as np
 from dslbn.errors import ImpossibleEvidence, Refusal
 from dslbn.ir import Floats, Options
 from dslbn.resources import require_memory
+from dslbn_exact.branches import divide
 from dslbn_exact.planning import HOPELESS, Planner, Question, planning_work
 from dslbn_exact.problem import Problem
 from dslbn_exact.program import Program
@@ -43,9 +47,11 @@ class Job(NamedTuple):
         """What `read` makes of each possible piece. One piece is in memory at a time."""
         limit = usable(options)
         for wide in (False, True):
+            program = None  # two would not fit
             program = self.program(limit, wide)
             if program is None or program.memory(wide)[0] > limit:
                 break
+            divide(program, options.threads, limit)
             with suppress(WideTooLarge):
                 yield read(Sweep(program, options))
                 return
@@ -55,6 +61,7 @@ class Job(NamedTuple):
             require_memory("the tables need", self._memory(program, wide)[0], limit, hint)
             raise Refusal(f"it needs {self.tree.cost:.0e} operations: the limit is {HOPELESS:.0e}", hint=hint)
         del program
+        options = options._replace(memory=limit - self._held())
         choices = [self.tree.problem.states(node) for node in cutset.nodes]
         order, count, possible = self.tree.order(), math.prod(map(len, choices)), False
         for number, states in enumerate(product(*choices)):
@@ -87,26 +94,35 @@ class Job(NamedTuple):
         memory, fixed = self._memory(program, wide)
         if memory <= limit or fixed >= limit or not program:
             return Cutset([], tree.cost, memory)
-        sizes = {node: len(problem.states(node)) for node in problem.nodes()}
-        separators = {node: tree.separator(node) for node in sizes}
-        entries = {node: math.prod(float(sizes[n]) for n in nodes) for node, nodes in separators.items()}
-        large = sorted(entries, key=entries.__getitem__)[-_LARGEST:]
-        allowed = {node for bucket in large for node in separators[bucket]}
-        candidates = sorted(allowed & set(self.question.late) if self.maximises else allowed)
-        shrinks = np.array([[sizes[n] if n in separators[b] else 1 for b in large] for n in candidates])
-        messages = np.array([entries[bucket] for bucket in large])
-        total = sum(entries.values())
-        rest, pieces = total - messages.sum(), 1.0
+        entries, pieces, held = tree.messages(), 1.0, self._held()
+        large = heapq.nlargest(_LARGEST, zip(entries, problem.nodes()))
+        messages, separators = [size for size, _ in large], [tree.separator(node) for _, node in large]
+        holders = defaultdict(list)
+        for message, nodes in enumerate(separators):
+            for node in nodes:
+                holders[node].append(message)
+        allowed = holders.keys() & self.question.late if self.maximises else holders
+        sizes = {node: len(problem.states(node)) for node in sorted(allowed)}
+        total, rest = sum(entries), sum(entries) - sum(messages)
+
+        def gain(node: int, before: float) -> float:
+            saved = sum(messages[message] for message in holders[node]) * (1 - 1 / sizes[node])
+            return -math.log1p(-saved / before) / math.log(sizes[node])
+
         chosen = Cutset([], tree.cost, memory)
-        while chosen.memory > limit and chosen.cost <= HOPELESS and candidates:
-            gains = np.log(messages.sum() / (messages / shrinks).sum(axis=1))
-            best = int(np.argmax(gains / np.log([sizes[node] for node in candidates])))
-            node, messages = candidates.pop(best), messages / shrinks[best]
-            shrinks, pieces = np.delete(shrinks, best, axis=0), pieces * sizes[node]
-            share = (rest + messages.sum()) / total
+        while chosen.memory > limit and chosen.cost <= HOPELESS and sizes:
+            node = max(sizes, key=partial(gain, before=sum(messages)))
+            size = sizes.pop(node)
+            for message in holders[node]:
+                messages[message] /= size
+            share, pieces = (rest + sum(messages)) / total, pieces * size
             cost = pieces * (share * tree.cost + 3 * planning_work(problem))
-            chosen = Cutset([*chosen.nodes, node], cost, fixed + share * (memory - fixed))
+            chosen = Cutset([*chosen.nodes, node], cost, held + fixed + share * (memory - fixed))
         return chosen
+
+    def _held(self) -> int:
+        """The bytes that stay taken while the pieces run: this tree, and the mean of their marginals."""
+        return self.tree.memory + 24 * sum(self.planner.network.sizes) * self.backward
 
     def _memory(self, program: Program | None, wide: bool) -> tuple[float, float]:
         """With no program, a guess: one double for every second multiply-add."""

@@ -23,6 +23,7 @@ cdef class Hand:
 
     cdef PyThread_type_lock start, finish
     cdef Task task
+    cdef PyObject* worker  # instead of the task, a crew whose errand to run
     cdef bint out_of_range, dismissed
     cdef object thread
 
@@ -41,7 +42,10 @@ cdef class Hand:
             out_of_range()
             wait(self.start)
             while not self.dismissed:
-                execute(&self.task)
+                if self.worker == NULL:
+                    execute(&self.task)
+                else:
+                    (<Crew>self.worker).errand()
                 self.out_of_range = out_of_range()
                 PyThread_release_lock(self.finish)
                 wait(self.start)
@@ -59,7 +63,11 @@ cdef class Crew:
             hand.thread = Thread(target=hand.serve, daemon=True)
             self.hands[self.size] = <PyObject*>hand
             self.size += 1
-            hand.thread.start()
+            try:
+                hand.thread.start()
+            except RuntimeError:  # the system has no more threads
+                self.size -= 1
+                break
         return 0
 
     cdef int dismiss(self) except -1:
@@ -81,7 +89,7 @@ cdef class Crew:
         cdef int64_t count = task.last, stride = max(1, <int64_t>(count * min(1, SLICE / work)))
         while task.first < count:
             task.last = min(count, task.first + stride)
-            if self.size and work > WORTH_SHARING:
+            if self.size and work > WORTH_SHARING and not self.apart:
                 self.share(task)
             else:
                 execute(task)
@@ -117,18 +125,30 @@ cdef class Crew:
         cdef int i
         for i in range(count - 1):
             (<Hand>self.hands[i]).task = parts[i]
-            PyThread_release_lock((<Hand>self.hands[i]).start)
+            self.send(i, NULL)
         execute(&parts[count - 1])
         for i in range(count - 1):
-            if PyThread_acquire_lock((<Hand>self.hands[i]).start, NOWAIT_LOCK):
-                execute(&parts[i])  # that thread is asleep, or has no core
-            else:
-                wait((<Hand>self.hands[i]).finish)
-                self.out_of_range |= (<Hand>self.hands[i]).out_of_range
+            if not self.recall(i):
+                execute(&parts[i])
+
+    cdef void errand(self) noexcept nogil:
+        """What a worker does on a thread of its own."""
+
+    cdef void send(self, int hand, PyObject* worker) noexcept nogil:
+        (<Hand>self.hands[hand]).worker = worker
+        PyThread_release_lock((<Hand>self.hands[hand]).start)
+
+    cdef bint recall(self, int hand) noexcept nogil:
+        """Wait for a hand. False if it has not begun: it is asleep, or has no core."""
+        if PyThread_acquire_lock((<Hand>self.hands[hand]).start, NOWAIT_LOCK):
+            return False
+        wait((<Hand>self.hands[hand]).finish)
+        self.out_of_range |= (<Hand>self.hands[hand]).out_of_range
+        return True
 
     cdef int advance(self, double work) except -1 nogil:
         self.done += work
-        if self.done - self.reported > SLICE:
+        if self.done - self.reported > SLICE and not self.apart:
             self.reported = self.done
             self.out_of_range |= out_of_range()
             with gil:

@@ -5,6 +5,8 @@ from libc.string cimport memcpy, memset
 
 cnp.import_array()
 
+COMPARED = range(64, 2**16)  # the sizes of tables that are packed once if they are equal
+
 
 cdef class Factors(Pool):
     """Factor `i` is the table of node `i`; the factors of a Markov network follow.
@@ -31,6 +33,9 @@ cdef class Factors(Pool):
         cdef int* nodes
         for i in range(self.count):
             first = &self.factors[<int>first_use.setdefault(id(tables[i]), i)]
+            if first == &self.factors[i] and tables[i].size in COMPARED and i not in exponents:
+                first_use[id(tables[i])] = first_use.setdefault((tables[i].shape, tables[i].tobytes()), i)
+                first = &self.factors[<int>first_use[id(tables[i])]]
             nodes = integers(self, scopes[i])
             if first == &self.factors[i]:
                 describe(first, nodes, len(scopes[i]), tables[i], exponents.get(i), 0, tables[i].size)

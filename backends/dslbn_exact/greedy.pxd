@@ -46,6 +46,7 @@ cdef class Graph(Pool):
     cdef int* stale
     cdef int* order
     cdef int heap_size, stack_size, stale_count, done
+    cdef bint filled  # whether an elimination has added an edge
     cdef double work
 
     cdef int reset(self, int count, Heuristic heuristic) except -1 nogil

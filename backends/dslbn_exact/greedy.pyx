@@ -11,7 +11,7 @@ cdef enum:
 cdef class Graph(Pool):
     cdef int reset(self, int count, Heuristic heuristic) except -1 nogil:
         self.empty()
-        self.count, self.heuristic = count, heuristic
+        self.count, self.heuristic, self.filled = count, heuristic, False
         self.vertices = <Vertex*>self.take(count * sizeof(Vertex))
         self.heap, self.stack = self.ints(count, 0), self.ints(count, 0)
         self.stale, self.order = self.ints(count, 0), self.ints(count, 0)
@@ -148,6 +148,7 @@ cdef int remove(Graph graph, int vertex, int stage) except -1 nogil:
     cdef int i
     if v.fill > 0:
         graph.join(v.neighbours, v.length)
+        graph.filled = True
     v.gone = True
     graph.order[graph.done] = vertex
     graph.done += 1

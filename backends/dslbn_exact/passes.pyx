@@ -1,41 +1,120 @@
 """The two passes over a program's steps: collection up the tree, and distribution down it."""
 
+from cpython.pythread cimport PyThread_release_lock
 from libc.math cimport INFINITY, frexp, ldexp
 
 from dslbn.dispatch cimport vectorised
 
+from dslbn_exact.crew cimport wait
 from dslbn_exact.kernels cimport CLEAR, DERIVE, MAX, SET, SUM, Operation, Task
 from dslbn_exact.kernels cimport clear, derive_rows, dot, multiply_rows, out_of_range, reduce_rows
 from dslbn_exact.loops cimport Loops, rows_of
 from dslbn_exact.numbers cimport Wide, assign, is_zero, narrowed, over, times
 from dslbn_exact.problem cimport TABLE, Variable
-from dslbn_exact.program cimport NOWHERE, Port, Step
+from dslbn_exact.program cimport KEPT, NOWHERE, Port, Step
 
 
 cdef class Passes(Crew):
+    """The branches are collected before the trunk, and distributed after it."""
+
     cdef int attempt(self, bint backward) except -1 nogil:
         """False if the numbers have left their range."""
-        self.done = self.reported = 0
+        cdef Step* root = self.program.steps
+        cdef int i
+        out_of_range()
+        self.shift = self.done = self.reported = 0
+        self.out_of_range = self.backward = False
+        self.run_branches()
+        for i in reversed(range(self.program.branch_count + 1)):
+            self.run_span(&self.program.trunk[i])
+        cdef double shift = self.shift
+        if backward and root.wanted and not self.failed():
+            self.backward = True
+            if self.wide:
+                seed(self, root, <Wide**>self.spaces)
+            else:
+                seed(self, root, <double**>self.spaces)
+            for i in range(self.program.branch_count + 1):
+                self.run_span(&self.program.trunk[i])
+            self.run_branches()
+        self.shift = shift
+        return not self.failed()
+
+    cdef bint failed(self) noexcept nogil:
+        self.out_of_range |= out_of_range()
+        return self.out_of_range and not self.wide
+
+    cdef int run_span(self, Span* span) except -1 nogil:
         if self.wide:
-            return run_passes(self, <Wide**>self.spaces, backward)
-        return run_passes(self, <double**>self.spaces, backward)
+            return run_steps(self, span, <Wide**>self.spaces)
+        return 0 if self.out_of_range else run_steps(self, span, <double**>self.spaces)
+
+    cdef int run_branches(self) except -1 nogil:
+        """Each worker takes the next branch until none is left. Ctrl-C is heard between two of the first's."""
+        cdef int i, count = min(self.size, self.program.workers - 1)
+        if not self.program.branch_count:
+            return 0
+        self.next_branch = 0
+        for i in range(count):
+            follow(<Passes>self.workers[i], self)
+            self.send(i, self.workers[i])
+        try:
+            while take_branch(self, self):
+                self.advance(0)
+        finally:
+            while claim_branch(self) != NULL:
+                pass
+            for i in range(count):
+                self.recall(i)
+                self.shift += (<Passes>self.workers[i]).shift
+                self.done += (<Passes>self.workers[i]).done
+                self.out_of_range |= (<Passes>self.workers[i]).out_of_range
+        return 0
+
+    cdef void errand(self) noexcept nogil:
+        while take_branch(self, <Passes>self.leader):
+            pass
 
 
-cdef int run_passes(Passes run, number** spaces, bint backward) except -1 nogil:
+cdef void follow(Passes worker, Passes leader) noexcept nogil:
+    """Give a worker all but the stacks and the totals, which are its own."""
+    cdef int space
+    for space in range(KEPT, SPACES):
+        worker.spaces[space] = leader.spaces[space]
+    worker.leader, worker.wide = <PyObject*>leader, leader.wide
+    worker.maximise, worker.backward = leader.maximise, leader.backward
+    worker.chosen, worker.shifts = leader.chosen, leader.shifts
+    worker.beliefs, worker.posteriors = leader.beliefs, leader.posteriors
+    worker.shift = worker.done = 0
+    worker.out_of_range = False
+
+
+cdef Span* claim_branch(Passes leader) noexcept nogil:
+    wait(leader.turn)
+    cdef int branch = leader.next_branch
+    leader.next_branch += 1
+    PyThread_release_lock(leader.turn)
+    return &leader.program.branches[branch] if branch < leader.program.branch_count else NULL
+
+
+cdef bint take_branch(Passes worker, Passes leader) noexcept nogil:
+    cdef Span* branch = claim_branch(leader)
+    if branch != NULL:
+        worker.apart = True
+        worker.run_span(branch)
+        worker.apart = False
+    return branch != NULL
+
+
+cdef int run_steps(Passes run, Span* span, number** spaces) except -1 nogil:
+    if not run.backward:
+        return collect_steps(run, span.first, span.end, spaces)
     cdef Step* steps = run.program.steps
-    cdef int i, end, count = run.program.count
-    out_of_range()
-    run.shift, run.out_of_range = 0, False
-    if not collect_steps(run, 0, count, spaces):
-        return False
-    if not backward or not steps[0].wanted:
-        return True
-    cdef double shift = run.shift
-    seed(run, at(spaces, steps[0].c), at(spaces, steps[0].dc), steps[0].loops.c_size)
-    for i in range(count):
+    cdef int i, end
+    for i in range(span.first, span.end):
         if steps[i].cut:
             end = i + 1
-            while end < count and not steps[end].cut:
+            while end < span.end and not steps[end].cut:
                 end += 1
             collect_steps(run, i, end, spaces)
         if not steps[i].wanted:
@@ -50,8 +129,7 @@ cdef int run_passes(Passes run, number** spaces, bint backward) except -1 nogil:
             distribute_small(run, &steps[i], spaces)
         else:
             distribute_large(run, &steps[i], spaces)
-    run.shift = shift
-    return number is Wide or in_range(run)
+    return 0
 
 
 cdef int collect_steps(Passes run, int first, int end, number** spaces) except -1 nogil:
@@ -69,14 +147,9 @@ cdef int collect_steps(Passes run, int first, int end, number** spaces) except -
             if steps[i].rescaled:
                 run.shifts[i] = rescale(at(spaces, steps[i].c), steps[i].loops.c_size)
                 run.shift += run.shifts[i]
-                if (run.shifts[i] or not steps[i].loops.small) and not in_range(run):
-                    return False
-    return number is Wide or in_range(run)
-
-
-cdef inline bint in_range(Passes run) noexcept nogil:
-    run.out_of_range |= out_of_range()
-    return not run.out_of_range
+                if (run.shifts[i] or not steps[i].loops.small) and run.failed():
+                    break
+    return 0
 
 
 # A small step is done in line: a call would cost as much again. An observed variable limits the steps of
@@ -189,10 +262,12 @@ cdef inline void read_marginal(Passes run, int position, number* totals) noexcep
         beliefs[variable.states[state]] = narrowed(totals[state]) / total
 
 
-cdef void seed(Passes run, number* weights, number* derivatives, int lanes) noexcept nogil:
+cdef void seed(Passes run, Step* root, number** spaces) noexcept nogil:
     """The derivative of ln(weight) is 1 / weight. Each case counts with its own weight, if it is possible."""
+    cdef number* weights = at(spaces, root.c)
+    cdef number* derivatives = at(spaces, root.dc)
     cdef int lane
-    for lane in range(lanes):
+    for lane in range(root.loops.c_size):
         assign(&derivatives[lane], 0)
         if not is_zero(weights[lane]) and (run.cases == NULL or lane < run.case_count):
             assign(&derivatives[lane], 1 if run.case_weights == NULL else run.case_weights[lane])

@@ -120,7 +120,8 @@ def search(
     """Improve a tree that will be run `runs` times, until the search costs more than it is likely to save."""
 
     def left() -> float:
-        cap = min(most, max(10 * BRIEF, _LONGEST * min(1, 5 * HOPELESS / (tree.cost + 1))))
+        patience = 0 if tree.perfect else _LONGEST * min(1, 5 * HOPELESS / (tree.cost + 1))
+        cap = min(most, max(10 * BRIEF, patience))
         at_stake = runs * tree.cost
         return min(cap, max(_SMALL_SHARE * at_stake, _SHARE * at_stake - BRIEF)) - tree.work
 

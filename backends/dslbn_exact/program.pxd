@@ -37,6 +37,11 @@ cdef struct Port:  # a leaf that takes findings in or gives a posterior out
     int lanes
 
 
+cdef struct Span:  # consecutive steps, such as those of a subtree
+    int first, end
+    double work, large_work
+
+
 cdef struct Visit:  # a term that has its places, and waits for its step
     Term* term
     int64_t value, derivative
@@ -56,6 +61,11 @@ cdef class Program(Pool):
     cdef bint extreme
     cdef Step* steps  # each before the steps of its operands
     cdef int count
+    cdef Span* branches  # subtrees for threads to run side by side, the longest first
+    cdef Span* trunk  # the spans before, between and after them
+    cdef readonly int branch_count
+    cdef int workers  # the threads that may run branches
+    cdef int64_t[2] stacks  # the sizes that the branches need
     cdef Port* ports
     cdef int port_count
     cdef double* constants
@@ -64,12 +74,13 @@ cdef class Program(Pool):
     cdef int64_t sizes[SPACES]
     cdef int64_t kept  # in the current stretch
     cdef double stretch
+    cdef double scaffolding  # the bytes that it took to make, which the process may well keep
 
     cdef int lay_out(self, Terms terms, LoopMaker maker, Memo tables) except -1 nogil
     cdef int place_operands(self, Step* step, Visit* user, Visit* pending, Memo tables) except -1 nogil
     cdef int add_loops(self, Step* step, Term* term, LoopMaker maker) except -1 nogil
     cdef void cut(self, Visit* visits, int count) noexcept nogil
-    cdef int64_t checkpoint(self, Term* term) noexcept nogil
+    cdef int64_t checkpoint(self, int64_t size) noexcept nogil
     cdef int place(self, Visit* visit, bint kept, Memo tables) except -1 nogil
     cdef int64_t pack(self, Term* term, Memo tables) except -1 nogil
     cdef int64_t reserve(self, int64_t size) except -1 nogil

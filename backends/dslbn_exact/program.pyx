@@ -9,7 +9,7 @@ from dslbn_exact.problem cimport TABLE, Variable
 
 
 cdef class Program(Pool):
-    """Immutable once made. `backward` makes room for posteriors, and `lanes` is the cases in one run.
+    """Immutable once it runs. `backward` makes room for posteriors, and `lanes` is the cases in one run.
 
     `stretch` is how many values to keep between two checkpoints.
     `work` is about the nanoseconds of one pass. The large tables are not allocated here but by each `Sweep`.
@@ -23,6 +23,9 @@ cdef class Program(Pool):
         cdef Memo tables = Memo()
         with nogil:
             self.lay_out(terms, maker, tables)
+        self.trunk, self.workers = <Span*>self.take(sizeof(Span)), 1
+        self.trunk[0] = Span(0, self.count, self.work, self.large_work)
+        self.scaffolding = terms.held + maker.held + tables.held
         self.most_memory = self.memory(True)[0]
 
     def __dealloc__(self):
@@ -32,7 +35,10 @@ cdef class Program(Pool):
     def memory(self, bint wide=False):
         """The peak bytes of a sweep, and how many of them do not grow with the cliques."""
         cdef double numbers = self.sizes[EVEN] + self.sizes[ODD] + self.sizes[KEPT] + self.sizes[CHECKPOINT]
-        cdef double fixed = self.held + self.problem.held + 8 * self.sizes[CONSTANT] * (1 + self.extreme)
+        cdef double fixed = self.held + self.scaffolding + self.tree.memory
+        numbers += (self.workers - 1) * (self.stacks[EVEN] + self.stacks[ODD])
+        fixed += 8 * self.sizes[CONSTANT] * (1 + self.extreme)
+        fixed += 8 * self.problem.network.starts[self.problem.network.nodes] * self.backward
         if wide or self.extreme:
             numbers, fixed = 2 * numbers, fixed + 16 * self.sizes[CONSTANT]
         return fixed + 8 * numbers, fixed
@@ -112,12 +118,13 @@ cdef class Program(Pool):
         self.kept = 0
         for i in range(count):
             if visits[i].value & 7 == KEPT:
-                visits[i].value, user = self.checkpoint(visits[i].term), &self.steps[visits[i].source // 2]
+                visits[i].value = self.checkpoint(visits[i].term.size)
+                user = &self.steps[visits[i].source // 2]
                 (&user.b if visits[i].source % 2 else &user.a)[0] = visits[i].value
 
-    cdef int64_t checkpoint(self, Term* term) noexcept nogil:
-        self.sizes[CHECKPOINT] += term.size
-        return 8 * (self.sizes[CHECKPOINT] - term.size) + CHECKPOINT
+    cdef int64_t checkpoint(self, int64_t size) noexcept nogil:
+        self.sizes[CHECKPOINT] += size
+        return 8 * (self.sizes[CHECKPOINT] - size) + CHECKPOINT
 
     cdef int place(self, Visit* visit, bint kept, Memo tables) except -1 nogil:
         """Choose the places of a term's value and derivative. True if it takes room on its stack."""
@@ -128,7 +135,7 @@ cdef class Program(Pool):
         elif term.leaf != NULL and term.leaf.column == TABLE:
             visit.value = 8 * self.pack(term, tables) + CONSTANT
         elif visit.source < 0:
-            visit.value = self.checkpoint(term)
+            visit.value = self.checkpoint(term.size)
         elif kept:
             visit.value = 8 * self.kept + KEPT
             self.kept += term.size

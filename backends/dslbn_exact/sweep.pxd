@@ -1,4 +1,5 @@
 cimport numpy as cnp
+from libc.stdint cimport int64_t
 
 from dslbn_exact.passes cimport Passes
 
@@ -8,11 +9,12 @@ cdef class Sweep(Passes):
     cdef object states
     cdef int* findings  # its data
     cdef int known, observed  # its length, and how many findings it has
-    cdef object memory
+    cdef list team  # keeps the workers alive
 
     cpdef double collect(self, bint maximise=*) except? 1
     cpdef tuple distribute(self)
     cdef int allocate(self, bint wide_numbers) except -1
+    cdef char* furnish(self, Passes worker, int64_t* sizes, int spaces, int64_t ints) except NULL
     cdef object room(self, cnp.npy_intp size)
     cdef int observe(self) except -1
     cdef int propagate(self, bint backward) except -1

@@ -5,15 +5,18 @@ same, it runs again on wide numbers.
 """
 
 cimport numpy as cnp
+from cpython.object cimport PyObject
+from cpython.pythread cimport PyThread_free_lock, PyThread_release_lock
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
+from dslbn_exact.crew cimport held_lock
 from dslbn_exact.factors cimport states_of
 from dslbn_exact.numbers cimport Wide, is_zero, logarithm, times, wide, widened
-from dslbn_exact.passes cimport at
+from dslbn_exact.passes cimport Passes, at
 from dslbn_exact.problem cimport Problem, Variable
-from dslbn_exact.program cimport CONSTANT, SPACES, Program, Step
+from dslbn_exact.program cimport CONSTANT, KEPT, SPACES, Program, Step
 
 import numpy as np
 
@@ -33,7 +36,14 @@ cdef class Sweep(Passes):
 
     def __cinit__(self, Program program, options, states=None):
         self.program, self.options, self.states = program, options, states
+        if program.branch_count:
+            self.turn = held_lock()
+            PyThread_release_lock(self.turn)
         self.allocate(program.extreme)
+
+    def __dealloc__(self):
+        if self.turn != NULL:
+            PyThread_free_lock(self.turn)
 
     cpdef double collect(self, bint maximise=False) except? 1:
         """ln of the total weight, or of the greatest weight over the late variables."""
@@ -85,21 +95,18 @@ cdef class Sweep(Passes):
             first += lanes
 
     cdef int allocate(self, bint wide_numbers) except -1:
+        """One block for the sweep, and one for the stacks of each other worker."""
         cdef Program program = self.program
-        cdef int64_t i, size = sizeof(Wide) if wide_numbers else sizeof(double)
-        cdef int64_t starts[SPACES + 1]
-        cdef int largest = program.problem.largest, count = program.problem.count + 1
-        starts[0] = 0
-        for i in range(SPACES):
-            starts[i + 1] = starts[i] + aligned(program.sizes[i] * size * (i != CONSTANT or wide_numbers))
-        self.memory = None
-        self.memory = self.room(64 + starts[SPACES] + largest * size + (count + program.count) * sizeof(int))
-        cdef char* base = <char*>aligned(<size_t>(<cnp.ndarray>self.memory).data)
-        for i in range(SPACES):
-            self.spaces[i] = base + starts[i]
-        self.wide, self.totals = wide_numbers, base + starts[SPACES]
-        self.shifts = <int*>(self.totals + largest * size)
+        cdef int64_t i, count = program.problem.count + 1
+        self.wide, self.memory, self.team = wide_numbers, None, None
+        cdef int spaces = SPACES if wide_numbers else CONSTANT
+        self.shifts = <int*>self.furnish(self, program.sizes, spaces, program.count + count)
         self.chosen = <int*>memset(self.shifts + program.count, -1, count * sizeof(int)) + 1
+        if program.workers > 1:
+            self.team = [Passes() for _ in range(program.workers - 1)]
+            for i, worker in enumerate(self.team):
+                self.workers[i] = <PyObject*>worker
+                self.furnish(worker, program.stacks, KEPT, 0)
         cdef Wide* constants = <Wide*>self.spaces[CONSTANT]
         if wide_numbers:
             for i in range(program.sizes[CONSTANT]):
@@ -108,13 +115,32 @@ cdef class Sweep(Passes):
             self.spaces[CONSTANT] = <char*>program.constants
         return 0 if self.states is None else self.observe()
 
+    cdef char* furnish(self, Passes worker, int64_t* sizes, int spaces, int64_t ints) except NULL:
+        """Give a worker its totals and the first few spaces, and return the room for `ints` after them."""
+        cdef int64_t starts[SPACES + 1]
+        cdef int64_t i, size = sizeof(Wide) if self.wide else sizeof(double)
+        cdef int64_t totals = self.program.problem.largest * size
+        starts[0] = 0
+        for i in range(spaces):
+            starts[i + 1] = starts[i] + aligned(sizes[i] * size)
+        worker.program = self.program
+        worker.memory = self.room(64 + starts[spaces] + totals + ints * sizeof(int))
+        cdef char* base = <char*>aligned(<size_t>(<cnp.ndarray>worker.memory).data)
+        for i in range(spaces):
+            worker.spaces[i] = base + starts[i]
+        worker.totals = base + starts[spaces]
+        return worker.totals + totals
+
     cdef object room(self, cnp.npy_intp size):
         """Near the limit it comes straight from the system: malloc would hold on to it after each piece."""
-        if 2**20 < size <= 2**25 and 4 * size > self.options.memory:
-            from mmap import mmap
+        if not (2**16 < size <= 2**25 and 32 * size > self.options.memory):
+            return cnp.PyArray_EMPTY(1, &size, cnp.NPY_BYTE, 0)
+        from mmap import ACCESS_COPY, mmap
 
-            return np.frombuffer(mmap(-1, size), np.byte)
-        return cnp.PyArray_EMPTY(1, &size, cnp.NPY_BYTE, 0)
+        try:
+            return np.frombuffer(mmap(-1, size, access=ACCESS_COPY), np.byte)
+        except OSError:
+            raise MemoryError from None
 
     cdef int observe(self) except -1:
         cdef Problem problem = self.program.problem
@@ -143,9 +169,9 @@ cdef class Sweep(Passes):
         cdef bint done
         self.total = passes * self.program.work
         try:
-            if self.total > WORTH_A_THREAD:
+            if self.total > WORTH_A_THREAD or self.program.workers > 1:
                 self.progress = self.options.progress
-                hands = int(passes * self.program.large_work / WORTH_A_THREAD)
+                hands = max(self.program.workers - 1, int(passes * self.program.large_work / WORTH_A_THREAD))
                 self.hire(min(self.options.threads - 1, hands))
             while True:
                 with nogil:

@@ -18,6 +18,7 @@ cdef struct Item:  # the bucket of a variable with the message that it sends, or
 cdef class Tree(Pool):
     cdef readonly Problem problem
     cdef readonly double cost
+    cdef readonly bint perfect  # whether some order adds no edge, so that there is little to search for
     cdef Item* items  # the variables, the root, then the leaves
     cdef Graph graph
     cdef uint64_t seed

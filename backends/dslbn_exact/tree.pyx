@@ -29,6 +29,11 @@ cdef class Tree(Pool):
     def work(self):
         return self.graph.work
 
+    @property
+    def memory(self):
+        """The bytes of the tree and its problem."""
+        return self.held + self.problem.held
+
     def attempt(self, Heuristic heuristic, double bound=INFINITY):
         """Order all the variables afresh, and keep the result if it is cheaper, and below `bound`."""
         cdef int i
@@ -36,6 +41,8 @@ cdef class Tree(Pool):
             self.region[i] = i
         with nogil:
             self.replan(self.problem.count, heuristic, 0, min(bound, self.cost))
+        self.perfect |= self.graph.done == self.problem.count and not self.graph.filled
+        self.graph.empty()
 
     def follow(self, nodes, double bound=INFINITY):
         """Attempt the order of a list of nodes. Those not listed go first."""
@@ -57,6 +64,7 @@ cdef class Tree(Pool):
                     bound += self.cost_of(self.region[i])
                 noise = self.random()
                 self.replan(size, <Heuristic><int>(self.random() * (SWEEP + 0.3)), noise, bound)
+        self.graph.empty()
 
     def order(self):
         """The nodes in the order of their elimination."""
@@ -64,6 +72,10 @@ cdef class Tree(Pool):
         cdef int* order = scratch.ints(self.problem.count + 1, 0)
         self.list_top_down(order)
         return [self.problem.variables[order[i]].node for i in range(self.problem.count, 0, -1)]
+
+    def messages(self):
+        """The entries of each bucket's message, in the order of the problem's nodes."""
+        return [self.items[i].entries / self.problem.variables[i].size for i in range(self.problem.count)]
 
     def separator(self, int node):
         """The nodes of the message from a node's bucket."""

@@ -8,10 +8,10 @@ from dslbn.errors import ImpossibleEvidence
 from dslbn.ir import Cases, Options, Request
 from dslbn.testing.oracle import Oracle
 from dslbn.testing.random_networks import random_findings, random_network
-from dslbn_exact import JunctionTree, VariableElimination, barren
+from dslbn_exact import JunctionTree, VariableElimination, barren, branches
 from dslbn_exact.planning import Planner
 
-OPTIONS = Options(memory=2**30)
+OPTIONS = Options(memory=2**30, threads=3)
 KINDS = {
     "plain": {},
     "no zeros": {"zeros": 0},
@@ -24,7 +24,7 @@ KINDS = {
 }
 
 
-@pytest.fixture(params=["as it chooses", "planned afresh, barren nodes apart"])
+@pytest.fixture(params=["as it chooses", "planned afresh, barren nodes apart, in branches"])
 def path(request, monkeypatch):
     """Networks that can be enumerated are too small to leave the standing program by themselves."""
     if request.param != "as it chooses":
@@ -32,6 +32,7 @@ def path(request, monkeypatch):
         monkeypatch.setattr(barren, "_WORTH_SPLITTING", 0)
         monkeypatch.setattr(barren, "_overhead", lambda core: 0)
         monkeypatch.setattr(barren, "_GAIN", 1e-3)
+        monkeypatch.setattr(branches, "LEAST", 0)
 
 
 def settings(kind, seeds):

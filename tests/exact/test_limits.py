@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from dslbn.errors import Refusal
 from dslbn.ir import BOOL, Cases, Factor, Findings, Flat, Network, Node, Options, Request
 from dslbn.testing.oracle import Oracle
-from dslbn_exact import JunctionTree
+from dslbn_exact import JunctionTree, branches, conditioning
 
 AMPLE = Options(memory=2**32)
 
@@ -119,6 +119,55 @@ def test_threads_give_the_same_digits(grid, shape, spread):
     assert answers[0] == answers[1] == answers[2]
 
 
+def forest(part, copies):
+    """Copies of a Markov network side by side: branches for threads."""
+    count = len(part.nodes)
+    nodes = [node._replace(name=f"{node.name}_{i}") for i in range(copies) for node in part.nodes]
+    factors = [
+        factor._replace(nodes=tuple(node + i * count for node in factor.nodes))
+        for i in range(copies)
+        for factor in part.factors
+    ]
+    return Network(tuple(nodes), tuple(factors))
+
+
+@pytest.mark.parametrize("spread", [0.3, 60, 2000])
+def test_branches_give_the_digits_of_one_thread(spread, monkeypatch):
+    part, counts = complete(17, spread, 0.05), []
+
+    def divide(program, *arguments):
+        branches.divide(program, *arguments)
+        counts.append(program.branch_count)
+
+    monkeypatch.setattr(conditioning, "divide", divide)
+    monkeypatch.setattr(branches, "LEAST", 0)
+    network = forest(part, 5)
+    engine, answers = JunctionTree().compile(network), []
+    for threads in (1, 2, 5):
+        request = everything(network, AMPLE._replace(threads=threads, n=20, seed=1))
+        counts.clear()
+        marginals, modes = engine.marginals(request).probabilities, engine.map(request)
+        draws = np.ravel(engine.sample(request).columns)
+        answers.append([*marginals, *modes.log_probabilities, *modes.states[0], *draws])
+        assert len(counts) == 3
+        assert all((count > 1) == (threads > 1) for count in counts)
+    assert answers[0] == answers[1] == answers[2]
+    expected = Oracle(part).marginals(everything(part)).probabilities
+    assert_allclose(marginals, np.tile(expected, 5), rtol=1e-9, atol=1e-300)
+
+
+def test_without_a_thread_to_be_had_the_work_is_done_alone(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    network = forest(complete(19, 0.2), 2)
+    engine = JunctionTree().compile(network)
+    alone = engine.marginals(everything(network))
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    found = engine.marginals(everything(network, AMPLE._replace(threads=2)))
+    assert_array_equal(found.probabilities, alone.probabilities)
+
+
 def test_threads_and_neighbouring_cases_do_not_change_a_batch(grid):
     network = grid(6, 6)
     engine, rng = JunctionTree().compile(network), np.random.default_rng(0)
@@ -156,9 +205,9 @@ def test_progress_rises(memory):
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs a timer's signal")
-@pytest.mark.parametrize("threads", [1, 2])
-def test_a_signal_stops_a_kernel_midway(threads):
-    network, seen, before = complete(24, 0.2), [], threading.active_count()
+@pytest.mark.parametrize(("threads", "size", "copies"), [(1, 24, 1), (2, 24, 1), (2, 19, 40)])
+def test_a_signal_stops_a_kernel_midway(threads, size, copies):
+    network, seen, before = forest(complete(size, 0.2), copies), [], threading.active_count()
 
     def watch(done):
         if done > 0 and not any(seen):

@@ -1,0 +1,3 @@
+from dslbn_exact.program import Program
+
+def divide(program: Program, threads: int, memory: float) -> None: ...
