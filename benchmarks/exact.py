@@ -1,7 +1,8 @@
 """Exact queries through the public interface, beside the fastest peer, on one core.
 
 Every call has new evidence on other nodes, and the first call is not counted. Each peer runs in a
-process of its own. One whose answers are not ours is named on standard error.
+process of its own. One whose answers are not ours is named on standard error. `--networks` is a
+folder of BIF files, or else of `.bn` files.
 """
 
 import math
@@ -84,7 +85,7 @@ def compare(model: dslbn.Model, query: str, cases: Sequence[Case], arguments: Na
     """The peers race on two cases. The winner and dslbn then run as many as fill the winner's time."""
     network, allowed = model.network, 3 * arguments.patience
     trials = {}
-    for name in PEERS:
+    for name in (name for name in PEERS if name.startswith("toulbar2") == (query == "mpe")):
         wall, trial = common.timed(partial(time_peer, name, network, query, cases[:3], allowed))
         if trial:
             trials[name], allowed = trial, min(allowed, 1.1 * wall + 0.05)
@@ -112,7 +113,8 @@ def main() -> None:
     parser.add_argument("--fill", type=float, default=0.5, help="seconds of the peer's to fill with cases")
     arguments = parser.parse_args()
     common.use_one_core()
-    models = {name: dslbn.load(path) for name, path in common.network_files(arguments).items()}
+    files = common.network_files(arguments) or common.network_files(arguments, "*.bn")
+    models = {name: dslbn.load(path) for name, path in files.items()}
     for query in arguments.queries:
         common.print_header(query, "observed", "cases", "dslbn", "fastest peer", "its time", "ratio")
         ratios = []

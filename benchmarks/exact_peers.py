@@ -65,11 +65,6 @@ def _agrum(method: str, network: Network) -> Queries:
         enter(evidence, [0])
         return math.log(engine.evidenceProbability())
 
-    def mpe(evidence: Evidence, nodes: Sequence[int]) -> list[int]:
-        enter(evidence, list(range(len(network.nodes))))
-        best = engine.mpe()
-        return [best[network.nodes[node].name] for node in nodes]
-
     def joint_mode(evidence: Evidence, nodes: Sequence[int]) -> list[int]:
         engine.eraseAllTargets()
         engine.addJointTarget(set(nodes))
@@ -77,8 +72,8 @@ def _agrum(method: str, network: Network) -> Queries:
         best = engine.jointPosterior(set(nodes)).argmax()[0][0]
         return [best[network.nodes[node].name] for node in nodes]
 
-    queries: Queries = {"marginals": marginals, "loglik": loglik, "map": joint_mode}
-    return queries | {"mpe": mpe} if hasattr(engine, "mpe") else queries
+    # No `mpe`: in 3.3.1 it stops with "Empty tensor" on most networks, even on its own reading of alarm.bif.
+    return {"marginals": marginals, "loglik": loglik, "map": joint_mode}
 
 
 def _bayesian(network: Network, tree: bool) -> Queries:
@@ -117,13 +112,56 @@ def _bayesian(network: Network, tree: bool) -> Queries:
         best = engine.map_query(query) if tree else engine.map_query(query, keyed(evidence))
         return [best[variable] for variable in query]
 
-    return {"marginals": marginals, "map": joint_mode}
+    return {"marginals": marginals, "map": joint_mode}  # for `mpe` it would build the whole joint
 
 
-#: With the tolerance of each one's answers: bayesian-cpp computes in single precision.
+def _toulbar(network: Network, incremental: bool) -> Queries:
+    """It minimises the sum of -ln of the tables: on one problem, or on a new one that it may preprocess."""
+    import pytoulbar2
+
+    with np.errstate(divide="ignore"):
+        costs = [(-np.log(table_of(network, i))).ravel().tolist() for i in range(len(network.nodes))]
+
+    def build() -> Any:
+        problem = pytoulbar2.CFN(resolution=7)
+        for position, size in enumerate(network.sizes):
+            problem.AddVariable(f"N{position}", range(size))
+        for position, node in enumerate(network.nodes):
+            problem.AddFunction([*node.parents, position], costs[position])
+        return problem
+
+    def afresh(evidence: Evidence, nodes: Sequence[int]) -> list[int]:
+        problem, findings = build(), numbered(network, evidence)
+        problem.MultipleAssign(list(findings), list(findings.values()))
+        best = problem.Solve()[0]
+        return [best[node] for node in nodes]
+
+    if not incremental:
+        return {"mpe": afresh}
+    kept = build()
+    kept.NoPreprocessing()  # it would eliminate nodes that a case observes
+    kept.Option.elimDegree = -1
+    bound, depth = kept.SolveFirst(), kept.Depth()
+
+    def again(evidence: Evidence, nodes: Sequence[int]) -> list[int]:
+        findings = numbered(network, evidence)
+        kept.Store()
+        kept.SetUB(bound)
+        kept.MultipleAssign(list(findings), list(findings.values()))
+        best = kept.SolveNext()[0]
+        kept.Restore(depth)
+        return [best[node] for node in nodes]
+
+    return {"mpe": again}
+
+
+#: With the tolerance of each one's answers: bayesian-cpp computes in single precision, and toulbar2
+#: with seven decimals.
 PEERS: dict[str, tuple[Callable[[Network], Queries], float]] = {
     "pyAgrum Shafer-Shenoy": (partial(_agrum, "ShaferShenoyInference"), 1e-9),
     "pyAgrum lazy": (partial(_agrum, "LazyPropagation"), 1e-9),
     "bayesian-cpp tree": (partial(_bayesian, tree=True), 2e-3),
     "bayesian-cpp elimination": (partial(_bayesian, tree=False), 2e-3),
+    "toulbar2 incremental": (partial(_toulbar, incremental=True), 1e-4),
+    "toulbar2": (partial(_toulbar, incremental=False), 1e-4),
 }

@@ -1,9 +1,10 @@
-"""The exact engine's whole command and peak memory beside pyAgrum's, its threads, and UAI instances.
+"""The exact engine's whole command and peak memory beside pyAgrum's, its threads and limits, and UAI.
 
 For `--parts uai`, `--networks` is a folder of `.uai` files with their `.evid`.
 """
 
 import argparse
+import ctypes
 import gzip
 import os
 import statistics
@@ -19,6 +20,8 @@ from common import format_ratio, format_seconds, print_header, print_row
 from exact import NETWORKS
 
 import dslbn
+
+LIMITS = (4, 8, 16, 32)  # megabytes
 
 AGRUM_SCRIPT = """
 import sys, pyagrum
@@ -88,6 +91,34 @@ def threads(arguments: argparse.Namespace) -> None:
         print_row(name, format_seconds(one), format_seconds(two), format_ratio(one / two))
 
 
+def status(field: str) -> float:
+    """One of Linux's figures for this process, in megabytes."""
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(field)) / 1024
+
+
+def limits(arguments: argparse.Namespace) -> None:
+    """How far all marginals with half of the leaves observed raise the resident memory, on Linux."""
+
+    def rise(model: dslbn.Model, case: dict[str, str], limit: int) -> str:
+        ctypes.CDLL(None).malloc_trim(0)  # or the query would fill memory that is free but resident
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+        before = status("VmRSS") - status("RssFile")
+        try:
+            seconds, _ = common.timed(partial(model.marginals, case, using="exact", memory=f"{limit}MB"))
+        except dslbn.Error:
+            return "refused"
+        return f"{status('VmHWM') - status('RssFile') - before:.1f} MB, {format_seconds(seconds)}"
+
+    print_header("Network", *(f"{limit} MB" for limit in LIMITS))
+    for name, path in common.network_files(arguments).items():
+        model = dslbn.load(path)
+        (case,) = common.random_cases(model.network, common.leaves(model.network), 0.5, 1)
+        model.query("cliques", case)  # compiles the network
+        rises = (common.isolated(partial(rise, model, case, limit), arguments.patience) for limit in LIMITS)
+        print_row(name, *(found or "no result" for found in rises))
+
+
 def uai(arguments: argparse.Namespace) -> None:
     """The marginals and `logz` of each instance in one command."""
     print_header("Instance", "Time", "Peak memory")
@@ -97,7 +128,7 @@ def uai(arguments: argparse.Namespace) -> None:
         print_row(name, format_seconds(seconds), format_megabytes(megabytes))
 
 
-PARTS = {"command": command, "threads": threads, "uai": uai}
+PARTS = {"command": command, "threads": threads, "limits": limits, "uai": uai}
 
 if __name__ == "__main__":
     parser = common.parser(__doc__, NETWORKS)

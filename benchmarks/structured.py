@@ -30,11 +30,13 @@ class Hmm:
         move, emit = (
             "; ".join(f"{s} -> {row}" for s, row in enumerate(t.tolist())) for t in (self.move, self.emit)
         )
-        self.text = f"""
+        self.chain = f"""
             table move {{ {move} }}
-            table emit {{ {emit} }}
             node X[1]: 0..{states - 1} ~ uniform
             for t in 2..{steps} {{ node X[t]: 0..{states - 1} | X[t - 1] ~ move }}
+        """
+        self.text = f"""{self.chain}
+            table emit {{ {emit} }}
             for t in 1..{steps} {{ node Y[t]: 0..{SYMBOLS - 1} | X[t] ~ emit }}
         """
 
@@ -96,7 +98,32 @@ def against_hmmlearn(_: argparse.Namespace) -> None:
     print()
 
 
-PARTS = {"diagnosis": diagnosis, "command": whole_command, "hmmlearn": against_hmmlearn}
+def gaussian_emissions(_: argparse.Namespace) -> None:
+    """Smoothing with real readings, each of which reaches the junction tree as a likelihood."""
+    from hmmlearn.hmm import GaussianHMM
+
+    steps, hmm, peer = STEPS[1], Hmm(2, STEPS[1]), GaussianHMM(2, implementation="scaling")
+    peer.startprob_, peer.transmat_ = np.full(2, 0.5), hmm.move
+    peer.means_, peer.covars_ = np.array([[0.0], [2.0]]), np.ones((2, 1))
+    emit = "node Y[t] | X[t] { 0 -> normal(0, sd = 1); 1 -> normal(2, sd = 1) }"
+    model = dslbn.parse(f"{hmm.chain}\nfor t in 1..{steps} {{ {emit} }}")
+    readings = np.random.default_rng(1).normal(1, 1.5, (steps, 1))
+    evidence = {f"Y[{t}]": y for t, y in enumerate(readings.ravel().tolist(), 1)}
+    first, result = common.timed(partial(model.marginals, evidence))
+    np.testing.assert_allclose(result.to_numpy(), peer.predict_proba(readings).ravel(), 1e-8)
+    peers = common.best_time(partial(peer.predict_proba, readings))
+    later = common.best_time(partial(model.marginals, evidence))
+    print_header("Gaussian emissions, steps", "hmmlearn", "dslbn, first call", "later calls")
+    print_row(f"{steps:,}", *map(format_seconds, (peers, first, later)))
+    print()
+
+
+PARTS = {
+    "diagnosis": diagnosis,
+    "command": whole_command,
+    "hmmlearn": against_hmmlearn,
+    "emissions": gaussian_emissions,
+}
 
 if __name__ == "__main__":
     parser = common.parser(__doc__)

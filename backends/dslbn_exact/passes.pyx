@@ -50,7 +50,7 @@ cdef class Passes(Crew):
         return 0 if self.out_of_range else run_steps(self, span, <double**>self.spaces)
 
     cdef int run_branches(self) except -1 nogil:
-        """Each worker takes the next branch until none is left. Ctrl-C is heard between two of the first's."""
+        """Each worker takes the next branch until none is left. Between two, this one hears Ctrl-C."""
         cdef int i, count = min(self.size, self.program.workers - 1)
         if not self.program.branch_count:
             return 0
