@@ -38,12 +38,12 @@ FILE_ELEMENTS = Limit(3_000_000, "elements in one XML file")
 FILE_ATTRIBUTES = Limit(200, "attributes declared in one XML file")
 WRITTEN_ENTRIES = Limit(30_000_000, "table entries to write")
 REGRESSIONS = Limit(100_000, "regressions to fit for one node")
+MORAL_LINKS = Limit(5_000_000, "links in a moral graph")
+SAMPLE_CELLS = Limit(50_000_000, "cells in a `sample` query")
+DRAWS = Limit(10**11, "draws, as `n`")
+RUNNERS_UP = Limit(10_000, "assignments, as `top`")
 
 
 def too_deep() -> Error:
     """For nesting that is not counted, but shows as a stack that grows too high."""
     return Error(f"this is nested too deeply: the limit is {NESTING.most} {NESTING.what}")
-MORAL_LINKS = Limit(5_000_000, "links in a moral graph")
-SAMPLE_CELLS = Limit(50_000_000, "cells in a `sample` query")
-DRAWS = Limit(10**11, "draws, as `n`")
-RUNNERS_UP = Limit(10_000, "assignments, as `top`")

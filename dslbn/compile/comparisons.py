@@ -44,6 +44,10 @@ def beside(domain: Domain, expr: tree.Expr, scope: Scope) -> Value:
     if type(expr) is tree.SetOf:
         items = (beside(domain, item, inner) for item, inner in expand(expr.items, scope))
         return members(items, scope, expr.span)
+    if type(expr) is tree.Infix and (text := expr.span.text) in domain.positions:
+        raise Error(
+            f"without quotes, `{text}` is arithmetic", expr.span, f"the state is {spell_string(text)}"
+        )
     found = value(expr, scope)
     if isinstance(found, Word) and found.text in domain.positions:
         return found.text

@@ -24,6 +24,8 @@ from dslbn.ir.logarithms import FAINT, evaluate_log
 from dslbn.ir.tables import normalised, outcome_states
 from dslbn.syntax import tree
 
+_MOST_BINOMIAL_ENTRIES = 5_000_000
+
 #: Constant probabilities are an array. In the others, a slot is a node's position.
 Branch: TypeAlias = Floats | Categorical | Certain | Family | NoisyMax
 
@@ -170,10 +172,11 @@ def _binomial(n: Number, p: Number, node: NodeRef) -> Branch:
     """A binomial on listed states, so that exact methods can take it."""
     from dslbn.lower import possible_values
 
-    listable = not any(isinstance(leaf, Value) for leaf in leaves(expr_of(n)))
-    trials = possible_values(expr_of(n), 1000) if listable else None
-    if trials is None:
+    if any(isinstance(leaf, Value) for leaf in leaves(expr_of(n))):
         raise Error("with listed states, `n` can depend only on discrete nodes", hint="leave the type out")
+    most = _MOST_BINOMIAL_ENTRIES // len(node.domain.states)
+    if (trials := possible_values(expr_of(n), most)) is None:
+        raise Error(f"with these states, `n` can take at most {most:,} values", hint="leave the type out")
     check_arguments("binomial", [trials, np.asarray(0.5 if isinstance(p, Term) else p)])
     positions = [state(node.name, node.domain, float(k)) for k in range(int(trials[-1]) + 1)]
     totals = trials.astype(np.int64)

@@ -34,7 +34,7 @@ from dslbn.compile.values import (
 from dslbn.data.cells import TRUTHS
 from dslbn.errors import Error, Span
 from dslbn.ir import REAL
-from dslbn.ir.spelling import Spelled, read_number
+from dslbn.ir.spelling import Spelled, read_number, spell_state
 from dslbn.syntax import tree
 
 
@@ -72,7 +72,7 @@ def as_number(found: Value, scope: Scope) -> Number:
 def as_condition(found: Value, scope: Scope) -> Number:
     found = resolve(found, scope)
     if isinstance(found, NodeRef) and not found.domain.is_bool:
-        example = found.domain.states[0] if found.domain.discrete else None
+        example = spell_state(found.domain.states[0]) if found.domain.discrete else None
         hint = f"compare it, as in `{found.name} {f'= {example}' if example else '> 0'}`"
         raise Error(f"`{found.name}` is not a bool node, so it is no condition", hint=hint)
     result = as_number(found, scope)

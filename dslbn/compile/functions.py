@@ -7,7 +7,7 @@ from dslbn.compile.expressions import as_condition, as_number, expand, flatten, 
 from dslbn.compile.scope import Scope
 from dslbn.compile.terms import operate
 from dslbn.compile.values import Value, elements
-from dslbn.errors import Error, did_you_mean
+from dslbn.errors import Error, did_you_mean, listing
 from dslbn.ir.local import FAMILIES
 from dslbn.syntax import tree
 
@@ -62,4 +62,5 @@ def _not_a_function(expr: tree.Call, scope: Scope) -> Error:
         return Error(f"the answer of `{name}` is not a number, so it must stand alone after `query`")
     known = [*UNARY, *REDUCTIONS, "len", "column"]
     known += [*NUMBER_QUERIES, *OTHER_QUERIES] if scope.ask else [*DISTRIBUTIONS, "do", "likelihood"]
-    return Error(f"there is no function `{name}`", hint=did_you_mean(name, known))
+    hint = did_you_mean(name, known) or f"here there are {listing(known, len(known))}"
+    return Error(f"there is no function `{name}`", hint=hint)

@@ -110,7 +110,8 @@ class Compiler:
 
     def program(self, file: Path | Source) -> Program:
         statements = self.statements(file)
-        context = self.context(((statements, None),))
+        declaring = tuple(statement for statement in statements if not isinstance(statement, _ASKING))
+        context = self.context(((declaring, None),))
         scope = Scope(context.space, Tally(), {})
         self._has_queries = _holds_query(statements)
         self._run(statements, scope, context, asking=not self.additions.queries)
@@ -161,6 +162,10 @@ class Compiler:
     def _loop(self, loop: tree.Loop, scope: Scope, context: _Context, asking: bool) -> None:
         before = len(context.history)
         asks = sum(isinstance(statement, tree.Query | tree.Scenario) for statement in loop.body)
+        name = loop.variable.name
+        if asks and name in scope.space.lets and all(n.name != name for n in tree.names_in(loop.body)):
+            hint = f'to vary it, write `for x in ... {{ scenario "..." {{ replace let {name} = x; ... }} }}`'
+            raise Error(f"this loop does not change `let {name}`", loop.variable.span, hint)
         scopes = rounds(loop.variable, loop.over, scope)
         evidence = [statement for statement in loop.body if isinstance(statement, tree.Evidence)]
         if (sweep := Sweep.of(loop, scopes)) and (found := sweep.findings(evidence)):
@@ -197,6 +202,10 @@ class Compiler:
         self._warn_unused(unused)
         if not self._has_queries:
             self._queries.insert(place, all_marginals(context.network, context.evidence(), context.scenario))
+        elif not any(isinstance(statement, _ASKING) for statement in tree.within_loops(scenario.body)):
+            self.problems.warnings.append(
+                Diagnostic("this scenario has no query", scenario.span, None, "warning")
+            )
 
     def _warn_unused(self, still_in_force: set[int]) -> None:
         for key in [key for key in self._unused if key not in still_in_force]:

@@ -16,6 +16,7 @@ from dslbn.ir import Const, Expr, Floats, Lookup, Op, Value
 from dslbn.ir.expr import ASSOCIATIVE, apply
 from dslbn.ir.local import OUTCOME_TOLERANCE
 from dslbn.ir.logarithms import FAINT, RULES, evaluate_log
+from dslbn.ir.spelling import spell_name, spell_state
 
 Number: TypeAlias = float | Term  # a bool counts as a float
 
@@ -51,9 +52,8 @@ def term_of(node: NodeRef) -> Term:
         return Term(Value(node.position), "real" if real else "integer", real and not node.stepped)
     numbers = domain.numbers
     if numbers is None:
-        hint = (
-            f"named states have no order or size; compare with one, as in `{node.name} = {domain.states[0]}`"
-        )
+        example = f"{spell_name(node.name)} = {spell_state(domain.states[0])}"
+        hint = f"named states have no order or size; compare with one, as in `{example}`"
         raise Error(f"the states of `{node.name}` are not numbers", hint=hint)
     whole = all(number.is_integer() for number in numbers)
     return Term(

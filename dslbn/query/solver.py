@@ -19,6 +19,7 @@ from dslbn.ir.requests import Intervals
 from dslbn.plugins.routing import Router
 
 _VARIANTS_KEPT = 8
+_LONGEST_NAME = 80  # of an auxiliary node, whose pieces each repeat it
 
 
 class Auxiliary(NamedTuple):
@@ -87,6 +88,7 @@ def _variant(network: Network, forced: tuple[tuple[int, float], ...], added: tup
         local = Certain(
             renumber(expr, {parent: slot for slot, parent in enumerate(parents)}), domain.numbers or ()
         )
+        name = name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
         nodes.append(Node(name, domain, parents, local, span))
     return Router(replace(network, nodes=tuple(nodes)))
 

@@ -28,6 +28,10 @@ MODELS = {
           evidence likelihood(S, [0.9, 0.1])
           scenario "back" { replace node S: {lo, hi} ~ uniform; query P(S = lo) expect 0.5 }
         }""",
+    "a binomial of a binomial": """
+        node A: 0..1000 ~ binomial(1000, 0.5)
+        node B: 0..1000 ~ binomial(A, 0.5)
+        query sd(B) using exact expect sqrt(1000 * 0.25 * 0.75)""",
     "declarations in any order": """
         query P(C = true) expect 0.25
         node C = B
