@@ -30,6 +30,15 @@ def compare(name: str, source: Path, folder: Path) -> None:
         cells = map(common.format_ratio, (peer / ours, ours / times[".bif"]))
         shown = common.format_seconds(peer) if suffix in PYAGRUM_READS else ""
         common.print_row(name, suffix, common.format_seconds(ours), shown, *cells)
+    for label, text in (
+        (".bn with a query", f"{path.read_text()}query loglik"),
+        (".bn imported", f'import "{path.name}"'),
+    ):
+        (folder / "main.bn").write_text(text)
+        ours = best_time(partial(dslbn.load, folder / "main.bn"))
+        common.print_row(
+            name, label, common.format_seconds(ours), "", "", common.format_ratio(ours / times[".bif"])
+        )
 
 
 def main() -> None:

@@ -112,9 +112,16 @@ class ImpossibleEvidence(Error):
 def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
     """A hint that names the choice closest to `word`, if one is close."""
     from difflib import get_close_matches
+    from unicodedata import normalize
 
     folded = {choice.casefold(): choice for choice in islice(choices, 20_000)}  # an error must come quickly
     close = get_close_matches(word[:200].casefold(), folded, n=1, cutoff=0.6)
+    if (
+        close
+        and close[0] != word.casefold()
+        and normalize("NFC", close[0]) == normalize("NFC", word.casefold())
+    ):
+        return f"`{folded[close[0]]}` looks the same, but its accents are encoded differently: copy it"
     return f"did you mean `{folded[close[0]]}`?" if close else None
 
 

@@ -9,13 +9,12 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from dslbn import limits
-from dslbn.compile._rows import place
 from dslbn.compile.comparisons import beside, states
 from dslbn.compile.scope import Scope
 from dslbn.compile.values import NodeRef
 from dslbn.errors import Diagnostic, Error, listing
-from dslbn.formats._scanner import rescale
 from dslbn.ir import BOOL, Floats, Ints
+from dslbn.ir._rows import place, rescale
 from dslbn.ir.local import ROW_TOLERANCE
 from dslbn.ir.spelling import spell_state
 from dslbn.syntax import plain, tree

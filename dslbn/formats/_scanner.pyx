@@ -1,9 +1,8 @@
-"""The loops of reading: cutting text into tokens, turning runs of numbers into arrays, rescaling rows."""
+"""The loops of reading: cutting text into tokens, and turning runs of numbers into arrays."""
 
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 
 from dslbn.text cimport END, Text, char_at, read_decimal, substring, text_of
@@ -28,14 +27,13 @@ cdef class Scanner:
     cdef readonly str text
     cdef public Py_ssize_t start, at
     cdef Text chars
-    cdef Py_ssize_t size, allowance
+    cdef Py_ssize_t allowance
     cdef unsigned int comment
     cdef bint[128] marks
 
     def __init__(self, str text not None, str marks not None, str comment not None, Py_ssize_t most):
         self.allowance = most
-        self.text, self.size = text, len(text)
-        self.chars = text_of(text, self.size)
+        self.text, self.chars = text, text_of(text, len(text))
         self.comment = ord(comment[0]) if comment else END + 1
         self.set_marks(marks)
 
@@ -70,11 +68,11 @@ cdef class Scanner:
                 return self.char(at)
             if self.comment == c'/' and self.char(at + 1) == c'*':
                 at += 2
-                while at < self.size and not (self.char(at) == c'*' and self.char(at + 1) == c'/'):
+                while at < self.chars.size and not (self.char(at) == c'*' and self.char(at + 1) == c'/'):
                     at += 1
-                at = min(at + 2, self.size)
+                at = min(at + 2, self.chars.size)
             else:
-                while at < self.size and self.char(at) != c'\n':
+                while at < self.chars.size and self.char(at) != c'\n':
                     at += 1
 
     cdef inline bint take_mark(self, unsigned int mark) noexcept:
@@ -104,9 +102,9 @@ cdef class Scanner:
         cdef unsigned int c = self.skip_blank()
         cdef Py_ssize_t at = self.at + (c != END)
         if c == c'"':
-            while at < self.size and self.char(at) != c'"':
+            while at < self.chars.size and self.char(at) != c'"':
                 at += 2 if self.char(at) == c'\\' else 1
-            at = at + 1 if at < self.size else self.at + 1
+            at = at + 1 if at < self.chars.size else self.at + 1
         elif not self.ends_word(self.at):
             while not self.ends_word(at):
                 at += 1
@@ -145,7 +143,7 @@ cdef class Scanner:
         cdef cnp.ndarray part
         parts = []
         if most < 0:
-            most = self.size
+            most = self.chars.size
         while count == room and (most or not parts):
             room = min(most, max(256, 4 * room))
             part = np.empty(room)
@@ -218,27 +216,3 @@ cdef class Scanner:
     def exhausted(self):
         """Called when more than `most` tokens have been taken."""
         raise NotImplementedError
-
-
-def rescale(double[:, ::1] rows, double tolerance):
-    """Make each row sum to 1. Give the row that was furthest from it, and how far.
-
-    A row that is further than `tolerance`, or has a negative entry, is left as it is and ends the work.
-    """
-    cdef Py_ssize_t row, column, worst = 0
-    cdef double total, gap, widest = 0
-    with nogil:
-        for row in range(rows.shape[0]):
-            total = 0
-            for column in range(rows.shape[1]):
-                total += rows[row, column] if rows[row, column] >= 0 else INFINITY
-            gap = fabs(total - 1)
-            if gap > widest:
-                worst, widest = row, gap
-            if gap > tolerance:
-                break
-            # A sum that is off by rounding alone stays, so that a file read and written keeps its digits.
-            if gap > 2.3e-16 * rows.shape[1]:
-                for column in range(rows.shape[1]):
-                    rows[row, column] /= total
-    return worst, widest

@@ -11,9 +11,9 @@ import numpy as np
 from dslbn import limits
 from dslbn.errors import Diagnostic, Error, Span, did_you_mean, listing
 from dslbn.formats import Loaded
-from dslbn.formats._scanner import rescale
 from dslbn.formats.tokens import Numbers
 from dslbn.ir import REAL, Domain, Factor, Floats, Local, Network, Node, NoisyMax, Notes, Table
+from dslbn.ir._rows import rescale
 from dslbn.ir.arrays import frozen
 from dslbn.ir.checks import check_structure
 

@@ -18,8 +18,8 @@ from dslbn.ir import Factor, Flat, Floats, Network
 from dslbn.ir.arrays import frozen
 
 # aGrUM does not name itself, but its writers lay out the head of a file in just this way.
-_AGRUM_BAYES = re.compile(r"BAYES\n\d++\n[\d ]++\n\d++\n((?:\d++(?: \d++)++   # .*+\n)++)\n\n\d++\n  \d")
-_AGRUM_MARKOV = re.compile(r"MARKOV\n\d++ # nbr Nodes\n")
+_AGRUM_BAYES = re.compile(r"BAYES\s++(?:\d[\d ]*+\s++){3}((?:\d++(?: \d++)++   # .*+\s++)++)\d++\s*?\n[ \t]")
+_AGRUM_MARKOV = re.compile(r"MARKOV\s++\d++ # nbr Nodes")
 _AGRUM_AXES = re.compile(r" # \{([\d, ]*+)\}")
 
 
@@ -124,7 +124,7 @@ def _has_first_parent_fastest(text: str, factors: list[Factor], builder: Builder
     several = next((factor.span for factor in factors if len(factor.nodes) > 2), None)
     if not head or not several:
         return False
-    names = re.findall("# (.*)", head[1])
+    names = [name.strip() for name in re.findall("# (.*)", head[1])]
     if any(names == [str(first + node) for node in range(len(names))] for first in (0, 1)):
         message = "aGrUM wrote this file, with numbers for names, so it is read in the order of a UAI file"
         hint = "if the network was made in aGrUM, that order is wrong: save it in another format"

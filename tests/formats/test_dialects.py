@@ -159,7 +159,7 @@ AGRUM_BAYES = (
 )
 
 
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", " \t\n", "\n\n"])
 def test_uai_from_agrum_has_the_first_parent_fastest(line_end, load, table):
     network, warnings = load(".uai", AGRUM_BAYES.format("a", "1", "c d").replace("\n", line_end))
     assert (table(network, "2")[..., 0].tolist(), warnings) == ([[0.1, 0.3, 0.5], [0.2, 0.4, 0.6]], ())

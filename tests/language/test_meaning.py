@@ -289,3 +289,8 @@ def test_long_chains_of_untyped_nodes_need_no_recursion(command):
 def test_a_copy_is_not_taken_for_the_state_of_the_same_name(command):
     model = "node Rain: {Rain, Dry} ~ uniform\nnode Copy = Rain\nquery P(Copy)"
     assert "`Rain` is both a node and one of its states" in command("run", "model.bn", model=model).stderr
+
+
+def test_a_name_with_its_accents_apart_gets_a_hint_that_says_so(command):
+    model = "node D\u00eda ~ bernoulli(0.5)\nnode B | Di\u0301a ~ bernoulli(0.5)"
+    assert "accents are encoded differently" in command("check", "model.bn", model=model).stderr

@@ -1,5 +1,6 @@
-from dslbn.ir import Ints
+from dslbn.ir import Floats, Ints
 
 def place(
     labels: list[list[str]], codes: Ints, positions: list[dict[str, int]], choice: Ints, first: int
 ) -> bool: ...
+def rescale(rows: Floats, tolerance: float) -> tuple[int, float]: ...
