@@ -114,15 +114,14 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str | None:
     from difflib import get_close_matches
     from unicodedata import normalize
 
-    folded = {choice.casefold(): choice for choice in islice(choices, 20_000)}  # an error must come quickly
-    close = get_close_matches(word[:200].casefold(), folded, n=1, cutoff=0.6)
-    if (
-        close
-        and close[0] != word.casefold()
-        and normalize("NFC", close[0]) == normalize("NFC", word.casefold())
-    ):
-        return f"`{folded[close[0]]}` looks the same, but its accents are encoded differently: copy it"
-    return f"did you mean `{folded[close[0]]}`?" if close else None
+    def fold(text: str) -> str:
+        return normalize("NFC", text[:200]).casefold()
+
+    folded = {fold(choice): choice for choice in islice(choices, 20_000)}  # an error must come quickly
+    close = [folded[key] for key in get_close_matches(fold(word), folded, n=1, cutoff=0.6)]
+    if close and close[0] != word and normalize("NFC", close[0]) == normalize("NFC", word):
+        return f"`{close[0]}` looks the same, but its accents are encoded differently: copy it"
+    return f"did you mean `{close[0]}`?" if close else None
 
 
 def described(value: object) -> str:
