@@ -25,7 +25,7 @@ from dslbn.results import Cliques, Entry, Map, Result
 HEADER = "# dslbn golden file, format 1"
 _DIGITS = 9
 _RELATIVE = 2e-8  # two units of the last digit written
-_NEAR_ZERO = 1e-12  # a mean or a logarithm that should be 0 comes out as noise; a probability does not
+_NEAR_ZERO = 1e-12  # a mean or a logarithm that should be 0 comes out as noise; a probability or sd is 0
 _NUMBERS = re.compile(r"(  .*): (-?[\d.]+(?:e[-+]\d+)?)(?: \+- ([\d.]+(?:e[-+]\d+)?))?")
 _MOST_DIFF_LINES = 60
 
@@ -131,6 +131,6 @@ def _close(stored: str, line: str) -> bool:
         (a, error_a), (b, error_b) = ((float(match[2]), float(match[3] or 0)) for match in (old, new))
     except ValueError:
         return False
-    floor = 1e-300 if old[1].startswith(("  probability", "  weight")) else _NEAR_ZERO
+    floor = 1e-300 if old[1].startswith(("  probability", "  weight", "  sd")) else _NEAR_ZERO
     same_error = math.isclose(error_a, error_b, rel_tol=0.02, abs_tol=_RELATIVE * abs(a))
     return math.isclose(a, b, rel_tol=_RELATIVE, abs_tol=floor) and same_error
