@@ -17,7 +17,7 @@ from dslbn.query.settings import with_settings
 from dslbn.results import Number
 from dslbn.results.beliefs import Beliefs, Blend
 
-_HISTOGRAM_ROWS = 20_000
+_HISTOGRAM_ROWS, _HISTOGRAM_DRAWS = 20_000, 10_000_000  # for each node, and for all
 _MIXTURE_WORK = 1_000_000  # components times nodes
 _MIXTURE_MEMORY = 64 * 2**20
 _FEWEST_DRAWS, _DEFAULT_DRAWS, _STEPS = 100, 100_000, 25
@@ -34,10 +34,15 @@ def beliefs(nodes: Sequence[int], case: Case) -> Beliefs:
             raise
         if discrete := tuple(node for node in nodes if node not in real):
             marginals = answer(Question("marginals", discrete), case)
+    if marginals is not None and marginals.exact and _is_gaussian(case):
+        normals = ([[1.0], [marginal.mean], [marginal.sd]] for marginal in marginals.values())
+        return Beliefs(marginals, {node: Blend(*np.array(n)) for node, n in zip(nodes, normals)}, None)
     blends = dict(_mixtures(real, case))
     sample: Any = None
     if others := tuple(node for node in real if node not in blends):
-        options = case.options._replace(n=_HISTOGRAM_ROWS, precision=None)
+        options = case.options._replace(
+            n=min(_HISTOGRAM_ROWS, _HISTOGRAM_DRAWS // len(others)), precision=None
+        )
         try:
             sample = answer(Question("sample", others), case._replace(options=options))
             blends |= dict(zip(others, map(Blend.of_atoms, sample.columns)))
@@ -45,6 +50,14 @@ def beliefs(nodes: Sequence[int], case: Case) -> Beliefs:
             if marginals is None or len(marginals) < len(nodes):
                 raise
     return Beliefs(marginals, blends, sample)
+
+
+def _is_gaussian(case: Case) -> bool:
+    """Whether every posterior is normal, so that its mean and sd tell its shape."""
+    from dslbn.lower.linear import regression
+
+    points = all(finding.kind in ("point", "do") for finding in case.findings())
+    return points and all(regression(case.network, node) for node in range(len(case.network.nodes)))
 
 
 def _mixtures(nodes: Sequence[int], case: Case) -> Iterator[tuple[int, Blend]]:

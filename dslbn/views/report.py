@@ -34,6 +34,8 @@ from dslbn.views.situations import (
 )
 
 _PAGE_POINTS = 860  # a wider picture is shrunk to fit
+_ROWS_OF_TABLES = 90_000  # shared evenly
+_NODES_OF_PICTURES = 3_000  # in those of the cases together
 
 
 def report_page(
@@ -48,10 +50,11 @@ def report_page(
 
     main, situations = case_of(network, program.evidence), situations_of(outcomes, case_of)
     answers = []
+    drawn = min(MOST_COMPARED, _NODES_OF_PICTURES // max(len(names), 1))
     for place, situation in enumerate(situations):
         query = situation.outcomes[0].query
         is_main = (query.network, query.evidence) == (network, program.evidence)
-        answers.append(_answers(situation, None if is_main or place >= MOST_COMPARED else view))
+        answers.append(_answers(situation, None if is_main or place >= drawn else view))
     compared = situations
     if all(situation.case.evidence for situation in situations):
         compared = [Situation("No evidence", main._replace(evidence=()), []), *situations]
@@ -146,23 +149,25 @@ def _methods(found: Iterable[results.Result]) -> Iterator[Element]:
 
 def _tables(network: Network, situations: Sequence[Situation], names: Sequence[str]) -> Iterator[Element]:
     """The model's tables, then those that each scenario changes."""
+    count = min(len(names), MOST_NODES) + min(len(network.factors), MOST_NODES)
+    rows = min(MOST_ROWS, _ROWS_OF_TABLES // max(count, 1))
 
     def listed(model: Network) -> list[Element]:
         added = [node.name for node in model.nodes if node.name not in network.positions]
         wanted = (*names[:MOST_NODES], *added[:MOST_NODES])
         nodes = [model.nodes[model.positions[name]] for name in wanted if name in model.positions]
-        factors = (html.factor_table(model, factor, MOST_ROWS) for factor in model.factors[:MOST_NODES])
-        return [*(html.node_table(model, node, MOST_ROWS) for node in nodes), *factors]
+        factors = (html.factor_table(model, factor, rows) for factor in model.factors[:MOST_NODES])
+        return [*(html.node_table(model, node, rows) for node in nodes), *factors]
 
     tables = listed(network)
     yield tag("div", *tables, kind="nodes")
     if (hidden := len(network.nodes) + len(network.factors) - len(tables)) > 0:
         yield aside(f"... and {hidden:,} more tables, which are not shown or compared between scenarios")
-    usual = set(map(html.markup, tables))
     variants: dict[Network, list[str]] = {}
     for name, case, _ in situations:
         if case.network is not network:
             variants.setdefault(case.network, []).append(name)
+    usual = set(map(html.markup, tables if variants else ()))
     for variant, labels in variants.items():
         if changed := [table for table in listed(variant) if html.markup(table) not in usual]:
             yield tag("h3", f"Changed in {listing(labels)}")

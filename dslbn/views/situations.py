@@ -18,8 +18,7 @@ from dslbn.render import html
 from dslbn.render.html import aside
 from dslbn.render.sheets import Sheet, marginal_rows, method_text, sheet_of
 
-MOST_ROWS = MOST_NODES = 300
-MOST_COMPARED = 12
+MOST_ROWS, MOST_NODES, MOST_COMPARED = 300, 2_000, 12
 
 
 class Situation(NamedTuple):
@@ -108,4 +107,4 @@ def _posteriors(situations: Sequence[Situation], names: Sequence[str]) -> Elemen
         rows.append(["" if node == previous else node, label, *shown])
         previous = node
     notes = [f"{listing(cases)}: {remark}" for remark, cases in remarks.items()]
-    return html.table(Sheet("", rows, len(rows), header, notes), 10 * MOST_ROWS)
+    return html.table(Sheet("", rows, len(rows), header, notes), 5 * MOST_NODES)

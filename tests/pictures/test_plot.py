@@ -218,20 +218,20 @@ def test_a_tangled_network_has_no_overlap(plot):
 
 
 @pytest.mark.skipif(not SHARED.exists(), reason="needs the shared networks")
-@pytest.mark.parametrize(("name", "count"), [("alarm", 37), ("hepar2", 70)])
+@pytest.mark.parametrize(("name", "count"), [("alarm", 37), ("hepar2", 70), ("munin", 1041)])
 def test_published_networks_have_no_overlap(command, cards_in, name, count):
     assert command("plot", SHARED / f"{name}.bn", "-o", "out.svg").exit_code == 0
     assert len(cards_in(Path("out.svg").read_text())) == count
 
 
-CHAIN = "node X[1] ~ bernoulli(0.5)\nfor t in 2..600 { node X[t] = not X[t - 1] }"
+CHAIN = "node X[1] ~ bernoulli(0.5)\nfor t in 2..6000 { node X[t] = not X[t - 1] }"
 
 
 @pytest.mark.parametrize(
     ("model", "options", "words"),
     [
-        (CHAIN, [], "600 nodes.*the limit is 500.*--around NODE"),
-        (CHAIN.replace("600", "400").replace("not", "X[1] or"), [], "cross many layers.*--around NODE"),
+        (CHAIN, [], "6,000 nodes.*the limit is 5,000.*--around NODE"),
+        (CHAIN.replace("6000", "400").replace("not", "X[1] or"), [], "cross many layers.*--around NODE"),
         (GARDEN, ["--around", "rain"], "did you mean `Rain`"),
         (GARDEN, ["--scenario", "dull"], "no scenario `dull`"),
         (GARDEN, ["-e", "Slip = true, Wet = false"], "impossible"),
@@ -247,6 +247,22 @@ def test_a_refusal_leaves_the_old_picture(command, model, options, words):
     result = command("plot", "model.bn", "-o", "out.svg", *options, model=model)
     assert result.exit_code == 1 and re.search(words, result.stderr, re.DOTALL), result.stderr
     assert Path("out.svg").read_text() == "old"
+
+
+def test_a_long_gaussian_chain_is_drawn_whole_with_exact_curves(command, cards_in):
+    model = "node X[1] ~ normal(0, sd = 1)\nfor t in 2..1100 { node X[t] ~ normal(X[t - 1], sd = 1) }"
+    assert command("plot", "model.bn", "-o", "out.svg", model=model).exit_code == 0
+    svg = Path("out.svg").read_text()
+    assert "histograms" not in svg
+    assert "mean 0, sd 30" in cards_in(svg)["X[900]"].texts
+
+
+def test_the_listed_widths_of_letters_are_the_fonts():
+    from dslbn.render.pictures.lettering import measured, width
+
+    for bold in (False, True):
+        letters = list(map(chr, range(32, 127)))
+        assert [width(c, 1, bold) for c in letters] == pytest.approx([measured(c, bold) for c in letters])
 
 
 def test_a_part_of_a_huge_network_is_drawn(plot):
@@ -269,13 +285,14 @@ def test_a_missing_extra_names_its_command(command, monkeypatch, module):
     assert "pip install" in dslbn.parse(GARDEN)._repr_html_()
 
 
-def test_dot_needs_no_extra_and_run_loads_no_picture(examples, tmp_path):
+def test_dot_and_svg_load_no_extra_and_run_loads_no_picture(examples, tmp_path):
     script = f"""
 import sys
 from dslbn.cli import cli
 cli(["run", {str(examples / "sprinkler.bn")!r}], standalone_mode=False)
 assert not [name for name in sys.modules if "pictures" in name or "dslbn.views" in name]
 cli(["plot", {str(examples / "sprinkler.bn")!r}, "-o", "out.dot"], standalone_mode=False)
+cli(["plot", {str(examples / "sprinkler.bn")!r}, "-o", "out.svg"], standalone_mode=False)
 assert not {{"matplotlib", "pygraphviz"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path, capture_output=True)

@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import warnings
+from functools import cache
 from pathlib import Path
 
 import matplotlib.style
-from matplotlib import font_manager, patches, path, text
+from matplotlib import font_manager, path
 from matplotlib.artist import Artist
+from matplotlib.backend_bases import GraphicsContextBase, RendererBase
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import BoxStyle
+from matplotlib.textpath import TextPath
 from matplotlib.transforms import Affine2D
 
 from dslbn.errors import listing
 from dslbn.render.pictures import lettering
-from dslbn.render.pictures.marks import INCH, Box, Line, Mark, Scene, Text
+from dslbn.render.pictures.marks import INCH, Box, Line, Scene, Text
 
 _PIXELS_A_POINT = 2
 _MOST_PIXELS, _LONGEST_SIDE = 100e6, 60_000
-_ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
+_LONGEST_PAGE = 14_400  # points; some readers cut off a larger PDF
+_ANCHORS = {"start": 0.0, "middle": 0.5, "end": 1.0}
 
 
 def paint(scene: Scene, file: Path) -> None:
@@ -33,16 +40,17 @@ def paint(scene: Scene, file: Path) -> None:
         (_MOST_PIXELS / (scene.width * scene.height)) ** 0.5,
         _LONGEST_SIDE / max(scene.width, scene.height),
     )
+    is_pdf = file.suffix.lower() == ".pdf"
+    zoom = min(1.0, _LONGEST_PAGE / max(scene.width, scene.height)) if is_pdf else 1.0
     settings = {"font.family": families, "text.parse_math": False, "pdf.fonttype": 42, "path.snap": False}
     with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure = Figure((scene.width / INCH, scene.height / INCH))
-        for group in scene.groups:
-            inches = Affine2D().translate(group.x, group.y - scene.height).scale(1 / INCH, -1 / INCH)
-            for mark in group.marks:
-                figure.add_artist(_artist(mark)).set_transform(inches + figure.dpi_scale_trans)
-        undated = {"CreationDate": None} if file.suffix.lower() == ".pdf" else None
-        figure.savefig(file, dpi=INCH * scale, metadata=undated)
+        figure = Figure((zoom * scene.width / INCH, zoom * scene.height / INCH))
+        figure.add_artist(_Painter(scene, zoom, keeps_text=is_pdf))
+        if is_pdf:
+            figure.savefig(file, metadata={"CreationDate": None})
+        else:  # the default compression would take longer than the painting
+            figure.savefig(file, dpi=INCH * scale, pil_kwargs={"compress_level": 2})
 
 
 def _families(letters: set[str]) -> tuple[list[str], set[str]]:
@@ -59,16 +67,55 @@ def _families(letters: set[str]) -> tuple[list[str], set[str]]:
     return families, missing
 
 
-def _artist(mark: Mark) -> Artist:
-    match mark:
-        case Box(x, y, width, height, fill, stroke, radius, thickness):
-            corners = patches.BoxStyle.Round(0, radius) if radius else patches.BoxStyle.Square(0)
-            return patches.FancyBboxPatch((x, y), width, height, corners, fc=fill, ec=stroke, lw=thickness)
-        case Line(points, stroke, fill, thickness, dashed, curved):
-            step = path.Path.CURVE4 if curved else path.Path.LINETO
-            course = path.Path(points, [path.Path.MOVETO, *[step] * (len(points) - 1)])
-            dashes = (0, (4 / thickness, 3 / thickness)) if dashed else "solid"
-            return patches.PathPatch(course, fc=fill, ec=stroke, lw=thickness, ls=dashes, joinstyle="round")
-        case Text(x, y, words, size, fill, anchor, bold):
-            weight = "bold" if bold else "normal"
-            return text.Text(x, y, words, color=fill, size=size, weight=weight, ha=_ALIGNMENTS[anchor])
+class _Painter(Artist):
+    """Draws straight on the renderer: an artist for each mark would take several times as long."""
+
+    def __init__(self, scene: Scene, zoom: float, keeps_text: bool) -> None:
+        """Unless text is kept as text, it is filled outlines, which are made once however often it recurs."""
+        super().__init__()
+        self._scene, self._zoom, self._keeps_text = scene, zoom, keeps_text
+        self._font = cache(lambda size, bold: FontProperties(size=size, weight="bold" if bold else "normal"))
+        self._letters = cache(lambda text, size, bold: TextPath((0, 0), text, prop=self._font(size, bold)))
+
+    def draw(self, renderer: RendererBase) -> None:
+        scale = float(renderer.points_to_pixels(self._zoom))  # type: ignore[arg-type]
+        for group in self._scene.groups:
+            place = Affine2D().translate(group.x, group.y - self._scene.height).scale(scale, -scale)
+            for mark in group.marks:
+                pen = renderer.new_gc()
+                if isinstance(mark, Text):
+                    self._write(renderer, pen, mark, place)
+                elif isinstance(mark, Line) or mark.width:  # a PDF reader would show a hairline
+                    _outline(renderer, pen, mark, place, self._zoom)
+                pen.restore()
+
+    def _write(self, renderer: RendererBase, pen: GraphicsContextBase, mark: Text, place: Affine2D) -> None:
+        left = mark.x - _ANCHORS[mark.anchor] * lettering.width(mark.text, mark.size, mark.bold)
+        if not mark.text.strip():
+            return
+        if self._keeps_text:
+            x, y = place.transform((left, mark.y))
+            pen.set_foreground(mark.fill)
+            renderer.draw_text(pen, x, y, mark.text, self._font(self._zoom * mark.size, mark.bold), 0)
+        else:
+            upright = Affine2D().scale(1, -1).translate(left, mark.y) + place
+            pen.set_linewidth(0)
+            renderer.draw_path(
+                pen, self._letters(mark.text, mark.size, mark.bold), upright, to_rgba(mark.fill)
+            )
+
+
+def _outline(
+    renderer: RendererBase, pen: GraphicsContextBase, mark: Box | Line, place: Affine2D, zoom: float
+) -> None:
+    if isinstance(mark, Box):
+        corners = BoxStyle.Round(0, mark.radius) if mark.radius else BoxStyle.Square(0)
+        course = corners(mark.x, mark.y, mark.width, mark.height, 1)
+    else:
+        step = path.Path.CURVE4 if mark.curved else path.Path.LINETO
+        course = path.Path(mark.points, [path.Path.MOVETO, *[step] * (len(mark.points) - 1)])
+        if mark.dashed:
+            pen.set_dashes(0, [4 * zoom, 3 * zoom])
+    pen.set_foreground(mark.stroke)
+    pen.set_linewidth(0 if mark.stroke == "none" else zoom * mark.thickness)
+    renderer.draw_path(pen, course, place, None if mark.fill == "none" else to_rgba(mark.fill))

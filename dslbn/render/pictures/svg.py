@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -54,8 +55,9 @@ def _element(mark: Mark) -> Element:
 
 
 def _spelled(**attributes: Any) -> dict[str, str]:
-    return {
-        name.replace("_", "-"): value if isinstance(value, str) else f"{round(value, 2):.10g}"
-        for name, value in attributes.items()
-        if value is not None
-    }
+    return dict(_attribute(*pair) for pair in attributes.items() if pair[1] is not None)
+
+
+@lru_cache(4096)
+def _attribute(name: str, value: str | float) -> tuple[str, str]:
+    return name.replace("_", "-"), value if isinstance(value, str) else f"{round(value, 2):.10g}"
