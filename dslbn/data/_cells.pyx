@@ -3,7 +3,6 @@
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.conversion cimport PyOS_string_to_double
 from cpython.object cimport PyObject
-from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
@@ -90,6 +89,10 @@ cdef inline bint same(const uint8_t* one, const uint8_t* other, Py_ssize_t lengt
     return word(one) == word(other) if WORD <= length < 2 * WORD else not memcmp(one, other, length)
 
 
+cdef inline bint is_ascii(PyObject* cell) noexcept:
+    return is_str(cell) and is_compact_ascii(cell)
+
+
 cdef inline PyObject* cell_at(cnp.ndarray cells, Py_ssize_t row) noexcept:
     """An array of objects may be read-only, which a memoryview of objects cannot be."""
     return (<PyObject**>cnp.PyArray_GETPTR1(cells, row))[0]
@@ -112,7 +115,7 @@ def number_objects(cnp.ndarray cells):
         slot = slot_of(<size_t>address)
         if known[slot] != address:
             known[slot] = address
-            if is_str(address) and is_compact_ascii(address) and len(found) < MOST_STRINGS:
+            if is_ascii(address) and len(found) < MOST_STRINGS:
                 text, length = bytes_of(address), length_of(address)
                 entry = find(&table, text, length, word(text + length - WORD))  # a header precedes the bytes
                 if table.codes[entry] < 0:
@@ -205,13 +208,14 @@ def read_plain_numbers(cnp.ndarray cells, char mark, double[::1] out):
     cdef char digits[LONGEST_NUMBER]
     cdef char* end
     cdef const char* text
+    cdef PyObject* cell
     cdef Py_ssize_t row, place, length
     for row in range(cells.shape[0]):
         out[row] = INFINITY
-        cell = <object>cell_at(cells, row)
-        if type(cell) is not str:
+        cell = cell_at(cells, row)
+        if not is_ascii(cell):
             continue
-        text = PyUnicode_AsUTF8AndSize(cell, &length)
+        text, length = <const char*>bytes_of(cell), length_of(cell)
         if length == 0:
             out[row] = NAN
         elif length < LONGEST_NUMBER and c"0" <= text[text[0] == c"-"] <= c"9":

@@ -37,7 +37,7 @@ def distinct(column: pd.Series) -> tuple[NDArray[Any], list[str]]:
     else:
         try:
             codes, unique = cells.factorize()
-        except NotImplementedError:
+        except (NotImplementedError, ValueError):  # nested or big-endian
             return distinct(pd.Series(cells.tolist(), dtype=object))  # NumPy would abridge a long list
         values = list(np.asarray(unique)) if column.dtype == np.float32 else unique.tolist()
     return codes, [*(value if type(value) is str else _text(value) for value in values), ""]
@@ -121,14 +121,21 @@ def _read_states(cells: pd.Series, node: Node, mark: Mark, out: Ints) -> Faults:
     return dict(zip(rows.tolist(), map(why.__getitem__, codes[rows].tolist())))
 
 
-def _read_numbers(cells: pd.Series, node: Node, mark: Mark, out: Floats) -> Faults:
+def plain_numbers(cells: pd.Series, mark: Mark, out: Floats) -> tuple[Indices, pd.Series]:
+    """Read the cells that are just a number or empty. Returns the rows of the others, and their cells."""
     if cells.dtype.kind in "iuf":
-        out[:] = cells.to_numpy(np.float64, na_value=np.nan)
+        raw = out[:] = cells.to_numpy(np.float64, na_value=np.nan)
     else:
-        read_plain_numbers(cells.to_numpy(object), ord(mark[-1:] or "\1"), out)
+        read_plain_numbers(raw := cells.to_numpy(object), ord(mark[-1:] or "\1"), out)
+    rows = np.flatnonzero(np.isinf(out))
+    return rows, pd.Series(raw[rows], dtype=raw.dtype)
+
+
+def _read_numbers(cells: pd.Series, node: Node, mark: Mark, out: Floats) -> Faults:
     faults = {}
-    if (rows := np.flatnonzero(np.isinf(out))).size:
-        codes, texts = distinct(cells.iloc[rows])
+    rows, others = plain_numbers(cells, mark, out)
+    if rows.size:
+        codes, texts = distinct(others)
         out[rows] = np.array([number_of(text, mark) for text in texts], np.float64)[codes]
         for row, code in zip(rows.tolist(), codes.tolist()):
             if np.isnan(out[row]) and not is_missing(text := texts[code].strip()):

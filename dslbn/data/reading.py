@@ -10,7 +10,7 @@ import os
 import re
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -60,31 +60,38 @@ def open_sheet(source: object, names: Sequence[str]) -> Sheet:
 class _ParquetSheet(Sheet):
     def __init__(self, path: Path, name: str, names: Sequence[str]) -> None:
         extras.require("pyarrow", "reading Parquet")
+        self._path, self.name = path, name
+        with self._opened() as file:
+            self._schema = file.schema_arrow
+        super().__init__(name, self._schema.names, names)
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        import pyarrow as pa
         import pyarrow.parquet as pq
 
-        self._path = path
-        with path.open("rb") as file:
-            self._schema = pq.read_schema(file)
-        super().__init__(name, self._schema.names, names)
+        with _reading(self.name, pa.ArrowException), self._path.open("rb") as raw:
+            yield pq.ParquetFile(raw, pre_buffer=False, buffer_size=2**16)
 
     def metadata(self, renamed: Collection[str]) -> dict[bytes, bytes]:
         """pandas notes there which columns are its index."""
-        if not (notes := self._schema.pandas_metadata):
-            return {}
-        notes["columns"] = [column for column in notes["columns"] if column["name"] not in renamed]
-        return {b"pandas": json.dumps(notes).encode()}
+        with suppress(ValueError, LookupError, TypeError):  # there are no notes, or they are damaged
+            notes = self._schema.pandas_metadata
+            notes["columns"] = [column for column in notes["columns"] if column["name"] not in renamed]
+            return {b"pandas": json.dumps(notes).encode()}
+        return {}
 
     def chunks(self, rows: int | None = None) -> Iterator[tuple[pd.DataFrame, float]]:
-        import pyarrow.parquet as pq
-
-        with _reading(self.name), self._path.open("rb") as raw:
-            file = pq.ParquetFile(raw, pre_buffer=False, buffer_size=2**16)
+        with self._opened() as file:
             done, total = 0, file.metadata.num_rows
             if not total:
                 yield _frame_of(self._schema.empty_table()), 1.0
             for batch in file.iter_batches(rows or chunk_rows(len(self.header))):
+                batch.validate(full=True)
                 start, done = done, done + batch.num_rows
-                yield _frame_of(batch).set_axis(pd.RangeIndex(start, done)), done / total
+                yield _frame_of(batch).set_axis(pd.RangeIndex(start, done)), done / max(total, done, 1)
+            if done != total:
+                raise ValueError(f"it announces {total:,} rows, and has {done:,}")
 
 
 def _frame_of(batch: Any) -> pd.DataFrame:
@@ -219,12 +226,13 @@ def _too_long(where: str) -> Error:
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def _reading(name: str, own: type[Exception] = OSError) -> Iterator[None]:
+    """`own` is the base class of the parser's errors."""
     try:
         yield
     except UnicodeError:
         raise Error(f"{name} is not UTF-8 text", hint="save it as CSV UTF-8") from None
-    except (OSError, EOFError, ValueError, zlib.error) as error:
+    except (OSError, EOFError, ValueError, zlib.error, own) as error:
         if long := re.search(r"Expected \d+ fields in line (\d+)", str(error)):
             raise _too_long(f"{name}: line {long[1]} below the header") from None
         if "EOF inside string" in str(error):

@@ -98,6 +98,7 @@ class Scorer:
         errors[list(faults)] = list(faults.values())
         yield "error", pd.Series(errors, dtype=object, copy=False)
 
+    @np.errstate(divide="ignore", over="ignore")  # a loss may be infinite
     def _judge(self, chunk: pd.DataFrame, answers: Answers, sums: dict[Any, Any]) -> None:
         """Hold the scores against the targets' own columns. A cell there that cannot be read is left out."""
         truths, unread = encode(chunk, self._truths, self.network, self._mark)
@@ -112,8 +113,7 @@ class Scorer:
             if truths.values is None or target.domain.discrete:
                 states = truths.states[place, rows]
                 sums[target.name, "hits"] = int((_best(numbers)[rows] == states).sum())
-                with np.errstate(divide="ignore"):
-                    sums[target.name, "loss"] = -float(np.log(numbers[states, rows]).sum())
+                sums[target.name, "loss"] = -float(np.log(numbers[states, rows]).sum())
             else:
                 sums[target.name, "loss"] = float(np.square(numbers[0] - truths.values[place])[rows].sum())
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 
 from dslbn import limits
 from dslbn.data.cells import TRUTHS, Mark, folded, is_ambiguous, is_missing, number_of
-from dslbn.data.columns import distinct
+from dslbn.data.columns import distinct, plain_numbers
 from dslbn.data.sheets import Sheet
 from dslbn.errors import Error, listing
 from dslbn.ir import BOOL, REAL, Domain
@@ -33,6 +34,8 @@ class ColumnTypes:
         texts = self._texts.setdefault(node, {})
         if isinstance(cells.dtype, pd.CategoricalDtype) or str(cells.dtype).startswith("dictionary"):
             self._listed.add(node)
+        elif cells.dtype == object or cells.dtype.kind in "iuf":
+            cells = _telling(cells, mark)
         if len(texts) <= limits.STATES.most:
             texts.update(
                 (normalize("NFC", text.strip()), mark) for text in distinct(cells)[1] if text.strip()
@@ -78,3 +81,13 @@ class ColumnTypes:
             if (other := seen.setdefault(folded(state), state)) != state:
                 raise unclear(f"`{other}` and `{state}` in its column may be one state or two", listed)
         return Domain(tuple(states))
+
+
+def _telling(cells: pd.Series, mark: Mark) -> pd.Series:
+    """Of the plain numbers, only the least, the greatest and one with a fraction bear on the type."""
+    numbers = np.empty(len(cells))
+    others, _ = plain_numbers(cells, mark, numbers)
+    if not (rows := np.flatnonzero(np.isfinite(numbers))).size:
+        return cells
+    plain = numbers[rows]
+    return cells.take(np.r_[rows[[plain.argmin(), plain.argmax(), (plain % 1 > 0).argmax()]], others])

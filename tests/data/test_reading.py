@@ -278,3 +278,35 @@ def test_totals_are_found_below_many_chunks(clinic, small_chunks):
 def test_an_accent_is_one_state_however_it_is_stored(clinic):
     model = dslbn.parse("node X").fit(written("X\ncaf\u00e9\ncafe\u0301\ntea\n"))
     assert dict(model.marginals()["X"]) == pytest.approx({"caf\u00e9": 2 / 3, "tea": 1 / 3})
+
+
+def test_a_damaged_file_gives_an_answer_or_an_error(clinic):
+    pytest.importorskip("pyarrow")
+    pd.read_csv(written(CLEAN), dtype=str).to_parquet("rows.parquet")
+    originals = {name: Path(name).read_bytes() for name in ("rows.csv", "rows.parquet")}
+    generator, outcomes = np.random.default_rng(0), set()
+    for name, original in list(originals.items()) * 80:
+        damaged = bytearray(original)
+        for place in generator.integers(len(damaged), size=3):
+            damaged[place] = generator.choice(list(b',;"\n\r e9-\0\xff'))
+        try:
+            scores = clinic.predict(written(bytes(damaged), name), "Flu")
+            assert (scores["loglik"].isna() == scores["error"].notna()).all()
+            outcomes.add((name, "read"))
+        except dslbn.Error:
+            outcomes.add((name, "refused"))
+    assert len(outcomes) == 4
+
+
+def test_text_in_parquet_must_be_unicode(clinic):
+    pytest.importorskip("pyarrow")
+    pd.DataFrame({"Temp": ["36.5", "37.25"]}).to_parquet("rows.parquet", compression=None)
+    written(Path("rows.parquet").read_bytes().replace(b"37.25", b"37\xff25"), "rows.parquet")
+    with pytest.raises(dslbn.Error, match=r"cannot read rows\.parquet"):
+        clinic.predict("rows.parquet", "Flu")
+
+
+@pytest.mark.parametrize("cells", [np.array([1, 2], ">i4"), pd.Series(["1", "\ud800"], dtype=object)])
+def test_a_column_of_an_unusual_type(clinic, cells):
+    scores = clinic.predict(pd.DataFrame({"Coughs": cells, "Temp": cells}), "Flu")
+    assert scores["loglik"][0] == pytest.approx(math.log(0.16 / math.sqrt(math.pi / 2)) - 2 * 36**2)
