@@ -14,7 +14,7 @@ import click
 from dslbn import files
 from dslbn.cli.options import PATH, Job
 from dslbn.cli.terminal import progress, report
-from dslbn.errors import Diagnostic, listing
+from dslbn.errors import Diagnostic, Error, listing
 from dslbn.ir.queries import Program, Query, Question, Setting
 from dslbn.query.case import Case
 from dslbn.query.settings import check_query, with_settings
@@ -62,7 +62,8 @@ def _copied(pipe: Path, stack: ExitStack) -> object:
 
     from dslbn.data.reading import Copy
 
-    standard = str(pipe) == "-"
+    if (standard := str(pipe) == "-") and sys.stdin is None:
+        raise Error("cannot read standard input: it is closed")
     path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="dslbn-")), pipe.name)
     with path.open("wb") as copy:
         shutil.copyfileobj(sys.stdin.buffer if standard else stack.enter_context(pipe.open("rb")), copy)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from dslbn.data.columns import Faults, merged, selected
 from dslbn.data.direct import Problem, reduced
 from dslbn.errors import Error, FarFinding, ImpossibleEvidence, Refusal
-from dslbn.ir import Cases, Floats, Request
+from dslbn.ir import Cases, Floats, Joint, Marginals, Request
 from dslbn.plugins.registry import ANY_EXACT, registry
 from dslbn.plugins.routing import Router
 from dslbn.query.case import Case
@@ -45,6 +46,8 @@ class Inference:
         network, using = case.network, case.using
         self._case = case._replace(options=case.options._replace(other=dict(case.options.other)))
         self._targets, self._estimates = list(targets), estimates
+        self._exact = using or ANY_EXACT
+        self._using = using if estimates else self._exact
         self._samples = using not in (None, ANY_EXACT) and not registry().named(str(using)).exact
         if self._samples and not estimates:
             raise NeedsEstimates(f"{using} gives estimates")
@@ -70,14 +73,10 @@ class Inference:
         if not case.network.undirected and all(finding.kind == "do" for finding in case.findings()):
             return 0.0, 0.0
         try:
-            joint, _ = case._replace(using=case.using if self._estimates else self._exact).ask("joint", ())
+            joint, _ = case._replace(using=self._using).ask("joint", ())
         except Refusal as refusal:
             raise self._refused(refusal) from None
         return joint.log_evidence, joint.uncertainty.log_evidence if joint.uncertainty else 0.0
-
-    @property
-    def _exact(self) -> str:
-        return self._case.using or ANY_EXACT
 
     def _refused(self, refusal: Refusal) -> Refusal:
         if self._case.using or self._estimates:
@@ -97,14 +96,10 @@ class Inference:
         router, request = self._prepared()
         whole = Problem(router, request._replace(options=request.options._replace(progress=progress)), cases)
         found = None
-        try:
+        with suppress(Refusal):  # each row alone may still have an exact method
             if not self._samples:  # a method that is named may not take the reduced network
-                found = self._for_each_row(
-                    reduced(whole) if self._exact == ANY_EXACT else whole, self._together
-                )
-        except Refusal as refusal:
-            if not self._estimates:
-                raise self._refused(refusal) from None
+                problem = reduced(whole) if self._exact == ANY_EXACT else whole
+                found = self._for_each_row(problem, self._together)
         answers, faults = found or self._for_each_row(whole, self._one_by_one)
         impossible = np.flatnonzero(np.isneginf(answers.numbers[-1])).tolist()
         faults = {**faults, **dict.fromkeys(impossible, _IMPOSSIBLE), **unread}
@@ -151,32 +146,33 @@ class Inference:
 
     def _one_by_one(self, router: Router, request: Request, cases: Cases) -> tuple[Answers, Faults]:
         """Each row has the same seed, so that its estimate does not depend on the other rows."""
-        count, using = cases.states.shape[1], self._case.using
-        progress, request = request.options.progress, request._replace(options=self._case.options)
+        count, progress = cases.states.shape[1], request.options.progress
         numbers, stderrs, effective, _ = self.blank_answers(count)
-        assert stderrs is not None
         faults, backends = {}, set()
         for row in range(count):
-            one = request._replace(findings=cases.findings(row, request.findings))
+            one = Request(request.nodes, cases.findings(row, request.findings), self._case.options)
             try:
-                marginals, backend, _ = router.ask("marginals", one, using)
-                joint, other, _ = router.ask("joint", one._replace(nodes=()), using)
+                marginals, backend, _ = router.ask("marginals", one, self._using)
+                joint, other, _ = router.ask("joint", one._replace(nodes=()), self._using)
             except Error as error:
+                if isinstance(error, Refusal) and not self._estimates:
+                    raise self._refused(error) from None
                 why = " ".join(error.message.split())
                 faults[row] = _IMPOSSIBLE if isinstance(error, ImpossibleEvidence) else why
                 continue
             backends |= {backend.name, other.name}
             numbers[:, row] = np.hstack([*marginals[:3], joint.log_evidence])
-            stderrs[:, row] = 0.0
-            if errors := marginals.uncertainty:
-                stderrs[:-1, row] = np.hstack([errors.probabilities, errors.means, errors.sds])
-            stderrs[-1, row] = math.hypot(
-                joint.uncertainty.log_evidence if joint.uncertainty else 0, self._common[1]
-            )
-            sampled = (
-                errors for errors in (marginals.uncertainty, joint.uncertainty) if errors and errors.draws
-            )
-            effective[row] = min((errors.effective for errors in sampled), default=np.nan)
+            if stderrs is not None:
+                stderrs[:, row], effective[row] = self._errors(marginals, joint)
             if progress:
                 progress((row + 1) / count)
         return Answers(numbers, stderrs, effective, frozenset(backends)), faults
+
+    def _errors(self, marginals: Marginals, joint: Joint) -> tuple[Floats, float]:
+        """The standard errors of one row's numbers, and the effective sample size if it was sampled."""
+        stderrs = np.zeros(len(self._order))
+        if errors := marginals.uncertainty:
+            stderrs[:-1] = np.hstack([errors.probabilities, errors.means, errors.sds])
+        stderrs[-1] = math.hypot(joint.uncertainty.log_evidence if joint.uncertainty else 0, self._common[1])
+        sampled = (errors for errors in (marginals.uncertainty, joint.uncertainty) if errors and errors.draws)
+        return stderrs, min((errors.effective for errors in sampled), default=np.nan)

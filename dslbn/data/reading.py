@@ -47,7 +47,7 @@ def open_sheet(source: object, names: Sequence[str]) -> Sheet:
         raise Error("only `predict` takes a Dask DataFrame", hint="pass `frame.compute()`")
     if not isinstance(source, str | os.PathLike | Copy):
         raise Error(f"the data must be a pandas DataFrame or a path, not a {type(source).__name__}")
-    path, name = source if isinstance(source, Copy) else (Path(source), str(Path(source)))
+    path, name = source if isinstance(source, Copy) else (files.path_of(source), os.fspath(source))
     files.on_read.get()(path)
     if files.format_suffix(path) in _WORKBOOKS:
         raise Error(f"{path} is a workbook, which cannot be read", hint="save the sheet as CSV UTF-8")

@@ -55,7 +55,9 @@ def test_a_dash_is_a_standard_stream(command, name):
 
 
 def test_a_job_that_starts_again_prints_each_row_once(small_chunks):
-    Path("m.bn").write_text("node A ~ bernoulli(0.3); node B = A; node T ~ exponential(rate = 1 + A)")
+    Path("m.bn").write_text(
+        "node A ~ bernoulli(0.3); node B = A; node R ~ gamma(2, rate = 1 + A); node T ~ exponential(rate = R)"
+    )
     Path("rows.csv").write_text("B,T\n" + "1,\n" * 3000 + ",0.5\n")
     result = CliRunner().invoke(cli, ["predict", "m.bn", "rows.csv", "-t", "A", "-o", "-"])
     scores = pd.read_csv(io.StringIO(result.stdout))

@@ -18,7 +18,8 @@ for i in 1..45 {
 """
 SKEWED = """
 node Flu ~ bernoulli(0.3)
-node Days ~ exponential(rate = 1 + Flu)
+node Rate ~ exponential(rate = 1 + Flu)
+node Days ~ exponential(rate = Rate)
 """
 
 
@@ -96,8 +97,8 @@ def test_a_markov_network_is_normalised():
 def test_an_estimate_says_so_and_does_not_depend_on_other_rows():
     model, frame = dslbn.parse(SKEWED), pd.DataFrame({"Days": [0.5, 2.0]})
     scores = model.predict(frame, "Flu")
-    flu = 0.6 * np.exp(-2 * frame["Days"])
-    total = flu + 0.7 * np.exp(-frame["Days"])
+    flu = 0.3 * 2 / (2 + frame["Days"]) ** 2  # the Lomax density
+    total = flu + 0.7 / (1 + frame["Days"]) ** 2
     assert (abs(scores["Flu=true"] - flu / total) < 5 * scores["stderr(Flu=true)"]).all()
     assert (abs(scores["loglik"] - np.log(total)) < 5 * scores["stderr(loglik)"]).all()
     assert (scores["stderr(Flu=true)"] < 0.02).all() and (scores["ess"] > 100).all()
@@ -105,6 +106,13 @@ def test_an_estimate_says_so_and_does_not_depend_on_other_rows():
     pd.testing.assert_frame_equal(model.predict(frame[1:], "Flu"), scores[1:])
     with pytest.raises(dslbn.Refusal):
         model.predict(frame, "Flu", using="exact")
+
+
+@pytest.mark.parametrize("using", [None, "exact"])
+def test_rows_that_are_exact_only_one_by_one_are_no_estimates(using):
+    scores = dslbn.parse(SKEWED).predict(pd.DataFrame({"Rate": [0.5, -1]}), "Flu", using=using)
+    assert scores["Flu=true"][0] == pytest.approx(0.6 / (0.6 + 0.7 * math.exp(0.5)))
+    assert "impossible" in scores["error"][1] and "ess" not in scores
 
 
 def test_a_named_sampler_is_used(clinic, command):
