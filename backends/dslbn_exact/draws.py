@@ -59,11 +59,13 @@ def draw_forwards(
         _, _, parents, table, _, _ = network.nodes[node]
         assert isinstance(table, Table)
         bounds = np.cumsum(table.probabilities, axis=-1)
-        bounds = (bounds / bounds[..., -1:]).reshape(-1, bounds.shape[-1]).T
+        bounds, size = (bounds / bounds[..., -1:]).ravel(), network.sizes[node]
         rows = np.zeros(count, np.intp)
         for parent in parents:
             rows = rows * network.sizes[parent] + columns[parent]
-        uniforms, states = generator.random(count), np.zeros(count, dtype)
-        for bound in bounds[:-1]:
-            states += bound[rows] <= uniforms
-        columns[node] = states
+        uniforms, cells = generator.random(count), rows * size
+        while size > 1:  # a binary search in every row at once
+            half = size // 2
+            cells += half * (bounds[half - 1 :][cells] <= uniforms)
+            size -= half
+        columns[node] = (cells - rows * network.sizes[node]).astype(dtype)

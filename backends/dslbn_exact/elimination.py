@@ -15,11 +15,10 @@ from dslbn.plugins import Engine
 from dslbn.resources import require_memory
 from dslbn_exact.conditioning import Job, mixed
 from dslbn_exact.draws import Reservoir, draw_forwards, state_type
-from dslbn_exact.likelihoods import from_likelihoods
 from dslbn_exact.modes import merge_modes, read_best, with_functions
 from dslbn_exact.planning import BRIEF, Planner, Question, planning_work, search
 from dslbn_exact.sweep import Sweep
-from dslbn_exact.weights import Weights, compile_factors
+from dslbn_exact.weights import Weights, compile_factors, from_likelihoods
 
 T = TypeVar("T")
 
@@ -74,7 +73,7 @@ class EliminationEngine(Engine):
         parents = [parent for node in barren for parent in network.nodes[node].parents]
         kept = sorted(core.intersection([*request.nodes, *parents]))
         count = _DEFAULT_ROWS if options.n is None else options.n
-        memory = count * (32 + (len(kept) + len(barren)) * np.dtype(state_type(network)).itemsize)
+        memory = count * (48 + (len(kept) + len(barren)) * np.dtype(state_type(network)).itemsize)
         require_memory("the rows need", memory, options.memory, "draw fewer rows at a time")
         generator = np.random.default_rng([options.seed or 0, options.stream])
         reservoir = Reservoir(network, kept, count, generator)

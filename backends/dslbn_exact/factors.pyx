@@ -11,7 +11,8 @@ COMPARED = range(64, 2**16)  # the sizes of tables that are packed once if they 
 cdef class Factors(Pool):
     """Factor `i` is the table of node `i`; the factors of a Markov network follow.
 
-    `anchors` are the nodes that are never barren, because their weights do not sum to 1.
+    The scope of a node's table lists only its parents. `anchors` are the nodes that are never barren,
+    because their weights do not sum to 1.
     """
 
     def __init__(self, sizes, list scopes, list tables, dict exponents, anchors):
@@ -32,13 +33,15 @@ cdef class Factors(Pool):
         cdef Factor* first
         cdef int* nodes
         for i in range(self.count):
-            first = &self.factors[<int>first_use.setdefault(id(tables[i]), i)]
-            if first == &self.factors[i] and tables[i].size in COMPARED and i not in exponents:
-                first_use[id(tables[i])] = first_use.setdefault((tables[i].shape, tables[i].tobytes()), i)
-                first = &self.factors[<int>first_use[id(tables[i])]]
-            nodes = integers(self, scopes[i])
-            if first == &self.factors[i]:
-                describe(first, nodes, len(scopes[i]), tables[i], exponents.get(i), 0, tables[i].size)
+            table, scope = tables[i], (*scopes[i], i) if i < self.nodes else scopes[i]
+            nodes = integers(self, scope)
+            use = first_use.setdefault(id(table), i)
+            if use == i and table.size in COMPARED and i not in exponents:
+                shape = tuple([sizes[node] for node in scope])
+                use = first_use[id(table)] = first_use.setdefault((shape, table.tobytes()), i)
+            first = &self.factors[<int>use]
+            if use == i:
+                describe(first, nodes, len(scope), table, exponents.get(i), 0, table.size)
             else:
                 first.shared = True
                 self.factors[i] = first[0]
@@ -54,8 +57,8 @@ cdef class Factors(Pool):
 
     cpdef cnp.ndarray select(self, cnp.ndarray beliefs, nodes):
         """The stretches of some nodes, end to end, from an array over all states."""
-        if type(nodes) is range and len(nodes) == self.nodes and nodes.step > 0:
-            return beliefs
+        if type(nodes) is range and nodes.start == 0 and nodes.step == 1:
+            return beliefs if len(nodes) == self.nodes else beliefs[: self.starts[len(nodes)]]
         cdef int node
         cdef cnp.npy_intp length = 0
         for node in nodes:

@@ -46,3 +46,7 @@ cdef class LoopMaker(Memo):
 
 cdef inline Row* rows_of(Loops* loops, int state) noexcept nogil:
     return loops.rows + loops.starts[state]
+
+
+cdef inline Row shifted(Row row, Axis axis, int64_t state) noexcept nogil:
+    return Row(row.a + state * axis.a, row.b + state * axis.b, row.c + state * axis.c)

@@ -229,7 +229,3 @@ cdef int list_rows(Pool store, Loops* loops, int64_t count, int end, double* tab
     loops.end = rows + length
     store.give_back(((loops.states + 1) * count - length) * sizeof(Row))
     return 0
-
-
-cdef inline Row shifted(Row row, Axis axis, int64_t state) noexcept nogil:
-    return Row(row.a + state * axis.a, row.b + state * axis.b, row.c + state * axis.c)

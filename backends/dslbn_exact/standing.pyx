@@ -43,7 +43,7 @@ cdef class Standing:
         return self.program
 
     cdef Sweep sweep(self, request):
-        findings, options = request.findings, request.options
+        _, findings, options = <tuple>request
         cdef Program program = self.suited(findings, options)
         return None if program is None else Sweep.__new__(Sweep, program, options, findings.states)
 

@@ -20,8 +20,3 @@ cdef class Sweep(Passes):
     cdef int propagate(self, bint backward) except -1
     cdef double log_weight(self, int lane) except? 1
     cdef double possible_log_weight(self) except? 1
-
-
-cdef inline int fixed_state(Sweep sweep, int node) noexcept nogil:
-    """The one state that is left to a node, or -1."""
-    return max(sweep.program.problem.forced[node], sweep.findings[node] if node < sweep.known else -1)

@@ -61,7 +61,8 @@ cdef class Sweep(Passes):
         self.posteriors = <double*>posteriors.data if problem.probed else NULL
         self.propagate(True)
         for node in range(problem.network.nodes):
-            if (state := fixed_state(self, node)) >= 0:
+            state = max(problem.forced[node], self.findings[node] if node < self.known else -1)
+            if state >= 0:
                 self.beliefs[problem.network.starts[node] + state] = 1
         return self.possible_log_weight(), beliefs, posteriors
 

@@ -2,16 +2,17 @@
 
 cimport numpy as cnp
 from libc.math cimport INFINITY
-from libc.stdint cimport int64_t, uint32_t
+from libc.stdint cimport uint32_t
+from libc.string cimport memcpy
 
-from dslbn_exact.loops cimport Axis, Loops
+from dslbn_exact.loops cimport Axis, Loops, Row, shifted
 from dslbn_exact.numbers cimport Wide, number
 from dslbn_exact.numbers cimport assign, below, is_zero, logarithm, narrowed, over, plus, times, widened
 from dslbn_exact.passes cimport at
 from dslbn_exact.pool cimport Pool
 from dslbn_exact.problem cimport Problem, Variable
 from dslbn_exact.program cimport CONSTANT, Step
-from dslbn_exact.sweep cimport Sweep, fixed_state
+from dslbn_exact.sweep cimport Sweep
 
 import numpy as np
 
@@ -58,13 +59,12 @@ cdef walked(Sweep sweep, Walk* walk, cnp.npy_intp rows=1):
     cdef Pool scratch = Pool()
     cdef cnp.npy_intp[2] shape = [rows, problem.network.nodes]
     cdef cnp.ndarray states = cnp.PyArray_EMPTY(2, shape, cnp.NPY_INT32, 0)
-    cdef int node
     walk.entries = <uint32_t*>scratch.take(2 * sweep.program.count * sizeof(uint32_t))
     walk.states = <int*>states.data
     with nogil:
         for _ in range(rows):
-            for node in range(shape[1]):
-                walk.states[node] = fixed_state(sweep, node)
+            memcpy(walk.states, problem.forced, shape[1] * sizeof(int))
+            take_greater(walk.states, sweep.findings, sweep.known)
             if sweep.wide:
                 descend(sweep, walk, <Wide**>sweep.spaces)
             else:
@@ -75,40 +75,56 @@ cdef walked(Sweep sweep, Walk* walk, cnp.npy_intp rows=1):
     return states
 
 
+cdef inline void take_greater(int* states, int* findings, int count) noexcept nogil:
+    cdef int node
+    for node in range(count):
+        states[node] = max(states[node], findings[node])
+
+
 cdef void descend(Sweep sweep, Walk* walk, number** spaces) noexcept nogil:
+    cdef Step* steps = sweep.program.steps
+    cdef Variable* variables = sweep.program.problem.variables
     cdef number* weights = <number*>sweep.totals
+    cdef uint32_t* entries = walk.entries
+    cdef int* chosen = sweep.chosen
     cdef Step* step
-    cdef Loops* loops
-    cdef Axis* axis
-    cdef Variable* variable
-    cdef uint32_t entry, digit, a, b
+    cdef Axis* bucket
+    cdef Row row
     cdef int i, j, state, choice = 0
     for i in range(sweep.program.count):
-        step = &sweep.program.steps[i]
+        step = &steps[i]
         if not step.wanted:
             continue
-        if step.sums and step.a & 7 == step.b & 7 == CONSTANT and sweep.chosen[step.variable] >= 0:
-            continue  # an observed leaf
-        entry, a, b, loops = walk.entries[step.source] if i else 0, 0, 0, step.loops
-        for j in range(loops.axis_count + (not step.sums)):
-            axis, digit = &loops.axes[j] if j < loops.axis_count else &loops.bucket, entry
-            if axis.size < loops.c_size:
-                digit = entry // <uint32_t>axis.c % <uint32_t>axis.size
-            a, b = a + digit * axis.a, b + digit * axis.b
+        state, bucket = chosen[step.variable], &step.loops.bucket
+        if state >= 0 and step.a & 7 == step.b & 7 == CONSTANT:
+            continue  # nothing is left to choose, as at an observed leaf
+        row = operands(step.loops, entries[step.source] if i else 0)
         if step.sums:
-            axis, state = &loops.bucket, sweep.chosen[step.variable]
             if state < 0:
-                for j in range(axis.size):
-                    weights[j] = times(at(spaces, step.a)[a + j * axis.a], at(spaces, step.b)[b + j * axis.b])
+                a, b = at(spaces, step.a) + row.a, at(spaces, step.b) + row.b
+                for j in range(bucket.size):
+                    weights[j] = times(a[j * bucket.a], b[j * bucket.b])
                 if walk.uniforms != NULL:
-                    state = draw(weights, axis.size, walk.uniforms[step.variable])
+                    state = draw(weights, bucket.size, walk.uniforms[step.variable])
                 else:
-                    state = choose(weights, axis.size, walk, choice)
+                    state = choose(weights, bucket.size, walk, choice)
                     choice += 1
-                variable = &sweep.program.problem.variables[step.variable]
-                walk.states[variable.node] = variable.states[state]
-            a, b = a + state * axis.a, b + state * axis.b
-        walk.entries[2 * i], walk.entries[2 * i + 1] = a, b
+                walk.states[variables[step.variable].node] = variables[step.variable].states[state]
+            row = shifted(row, bucket[0], state)
+        entries[2 * i], entries[2 * i + 1] = row.a, row.b
+
+
+cdef inline Row operands(Loops* loops, uint32_t entry) noexcept nogil:
+    """The entries of `a` and `b` that make an entry of `c`, at the first state of a variable summed out."""
+    cdef Row row = Row(0, 0, 0)
+    cdef Axis* axis
+    cdef int j
+    if loops.small and loops.dense and loops.rows[entry].c == entry:
+        return loops.rows[entry]
+    for j in range(loops.axis_count + (loops.bucket.c != 0)):
+        axis = &loops.axes[j] if j < loops.axis_count else &loops.bucket
+        row = shifted(row, axis[0], entry // <uint32_t>axis.c % <uint32_t>axis.size)
+    return row
 
 
 cdef inline int draw(number* weights, int count, double uniform) noexcept nogil:

@@ -1,10 +1,11 @@
 """Tables and findings as the kernels take them: weights of at most about 1, of any range."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dslbn.ir import Factor, Flat, Floats, Network, Table
 from dslbn_exact.factors import Factors
@@ -13,22 +14,31 @@ _UNIT = 512 * math.log(2)  # of a wide number's second exponent
 
 
 class Weights(NamedTuple):
-    """`values * 2 ** (512 * exponents)`, with an axis for each node. Most need no exponents."""
+    """`values * 2 ** (512 * exponents)`, laid out with an axis for each node. Most need no exponents."""
 
     nodes: Sequence[int]
     values: Floats
     exponents: Floats | None = None
 
 
-def from_logarithms(nodes: Sequence[int], logs: Floats) -> tuple[Weights, float]:
-    """The weights over the greatest of them, and its logarithm."""
-    finite = logs > -np.inf
-    greatest = float(logs.max()) if finite.any() else 0.0
+def from_likelihoods(log_likelihoods: Mapping[int, Floats]) -> tuple[Weights, float]:
+    """Each node's weights over the greatest of them, end to end, and ln of the product of the greatest."""
+    rows = list(log_likelihoods.values())
+    sizes = np.fromiter(map(len, rows), np.intp, len(rows))
+    return _from_logarithms(list(log_likelihoods), np.concatenate(rows), sizes)
+
+
+def _from_logarithms(nodes: Sequence[int], logs: Floats, sizes: ArrayLike) -> tuple[Weights, float]:
+    """Each stretch of `logs` is scaled by itself."""
+    finite, counts = logs > -np.inf, np.asarray(sizes)
+    greatest = np.maximum.reduceat(logs, counts.cumsum() - counts)
+    greatest[greatest == -np.inf] = 0
     with np.errstate(over="ignore"):
-        logs = np.where(finite, np.maximum(logs - greatest, -1e300), -np.inf)
+        logs = np.where(finite, np.maximum(logs - greatest.repeat(counts), -1e300), -np.inf)
+        log_scale = float(greatest.sum())
     if logs.min(where=finite, initial=0) > -600:
-        return Weights(nodes, np.array(np.exp(logs), order="C")), greatest
-    return Weights(nodes, *_wide(logs)), greatest
+        return Weights(nodes, np.exp(logs)), log_scale
+    return Weights(nodes, *_wide(logs)), log_scale
 
 
 def _wide(logs: Floats) -> tuple[Floats, Floats]:
@@ -42,24 +52,19 @@ def _wide(logs: Floats) -> tuple[Floats, Floats]:
 
 def compile_factors(network: Network) -> tuple[Factors, float]:
     """The factors of a tabulated network, and ln of the constant that was taken out of them."""
-    scopes: list[Sequence[int]] = []
     tables, exponents, anchors, log_scales = [], {}, [], []
-    wide: dict[Table, tuple[Floats, Floats]] = {}
+    converted: dict[Table, tuple[Floats, Floats | None]] = {}
     for position, node in enumerate(network.nodes):
         if type(table := node.local) is Table:
-            scopes.append((*node.parents, position))
-            if table.logarithms is None:
-                tables.append(np.ascontiguousarray(table.probabilities, np.float64))
-            else:
-                values, exponents[position] = wide.get(table) or wide.setdefault(
-                    table, _wide(table.logarithms)
-                )
-                tables.append(values)
+            values, wide = converted.get(table) or converted.setdefault(table, _converted(table))
+            if wide is not None:
+                exponents[position] = wide
+            tables.append(values)
         else:
             assert isinstance(node.local, Flat)
-            scopes.append((position,))
             tables.append(np.ones(len(node.domain.states)))
             anchors.append(position)
+    scopes = [node.parents for node in network.nodes]
     scaled: dict[tuple[int, bool], tuple[Weights, float]] = {}
     for factor in network.factors:
         key = id(factor.weights), factor.logarithmic
@@ -73,13 +78,20 @@ def compile_factors(network: Network) -> tuple[Factors, float]:
     return Factors(network.sizes, scopes, tables, exponents, anchors), math.fsum(log_scales)
 
 
+def _converted(table: Table) -> tuple[Floats, Floats | None]:
+    if table.logarithms is None:
+        return np.ascontiguousarray(table.probabilities, np.float64), None
+    return _wide(table.logarithms)
+
+
 def _scaled(factor: Factor) -> tuple[Weights, float]:
+    weights = factor.weights.ravel()
     if factor.logarithmic:
-        return from_logarithms(factor.nodes, factor.weights)
-    greatest = float(factor.weights.max()) or 1.0
+        return _from_logarithms(factor.nodes, weights, [weights.size])
+    greatest = float(weights.max()) or 1.0
     try:
         with np.errstate(under="raise"):
-            return Weights(factor.nodes, np.array(factor.weights / greatest, order="C")), math.log(greatest)
+            return Weights(factor.nodes, weights / greatest), math.log(greatest)
     except FloatingPointError:
         with np.errstate(divide="ignore"):
-            return from_logarithms(factor.nodes, np.log(factor.weights))
+            return _from_logarithms(factor.nodes, np.log(weights), [weights.size])

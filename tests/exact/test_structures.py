@@ -14,6 +14,7 @@ from dslbn.ir import (
     REAL,
     Cases,
     Const,
+    Domain,
     Factor,
     Family,
     Findings,
@@ -24,7 +25,9 @@ from dslbn.ir import (
     Request,
     Table,
 )
+from dslbn.testing.oracle import Oracle
 from dslbn_exact import JunctionTree, VariableElimination
+from dslbn_exact.modes import with_functions
 
 OPTIONS = Options(memory=2**31)
 BACKENDS = pytest.mark.parametrize("backend", [JunctionTree(), VariableElimination()], ids=["jt", "ve"])
@@ -187,3 +190,56 @@ def test_an_empty_network_and_a_constant_factor(backend):
 def test_a_real_node_is_refused_by_name(backend):
     with pytest.raises(Refusal, match="`Height` is a real node"):
         backend.compile(Network((Node("Height", REAL, (), Family("normal", (Const(0), Const(1)))),)))
+
+
+def test_equal_tables_of_other_shapes_or_under_other_findings_stay_apart():
+    rng = np.random.default_rng(0)
+    weights = rng.random((4, 16)) * (rng.random((4, 16)) < 0.8)
+    nodes = tuple(
+        Node(f"N{i}", Domain(tuple(map(str, range(size)))), (), Flat())
+        for i, size in enumerate((4, 16, 4, 16))
+    )
+    scopes = (0, 1), (2, 3), (2, 1), (3, 0)
+    network = Network(
+        nodes, tuple(Factor(s, weights.reshape(4 * 4 ** (s[0] % 2), -1).copy()) for s in scopes)
+    )
+    for backend, states in product((JunctionTree(), VariableElimination()), ([-1] * 4, [-1, -1, 2, -1])):
+        request = Request(range(4), findings(states), OPTIONS)
+        expected = Oracle(network).marginals(request).probabilities
+        assert_allclose(backend.compile(network).marginals(request).probabilities, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize(("lead", "tied"), [(0, True), (1e-12, True), (1e-8, False)])
+def test_the_mode_of_a_few_nodes_need_not_have_their_likeliest_states(lead, tied):
+    weights = np.array([[0, 2, 2, 2], [3, 0, 0, 0], [0, 3 * (1 + lead), 0, 0], [2, 0, 2, 0]], float)
+    nodes = tuple(Node(name, Domain(tuple("abcd")), (), Flat()) for name in "XYZ")
+    engine = JunctionTree().compile(Network(nodes, (Factor((0, 1), weights),)))
+    modes = engine.map(Request((0, 1), Findings.none(3), OPTIONS))
+    assert modes.tied == tied
+    assert modes.states.tolist() in ([[[1, 0]], [[2, 1]]] if tied else [[[2, 1]]])
+    assert math.exp(modes.log_probabilities[0]) == pytest.approx(weights.max() / weights.sum(), rel=1e-11)
+
+
+def test_a_table_with_entries_below_a_double_is_no_function():
+    logs = np.array([[0, -1000.0], [-1000.0, 0]])
+    copy, nearly = Table(np.eye(2)), Table(np.exp(logs), logs)
+    nodes = (
+        Node("A", BOOL, (), Table(np.full(2, 0.5))),
+        Node("B", BOOL, (0,), copy),
+        Node("C", BOOL, (0,), nearly),
+    )
+    assert with_functions(Network(nodes), [0], Findings.none(3).states) == [0, 1]
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 128, 300])
+def test_draws_of_a_node_with_many_states(size):
+    rng = np.random.default_rng(size)
+    table = rng.random((2, size)) * (rng.random((2, size)) < 0.5)
+    table[0, 0] = table[1, -1] = 1
+    table /= table.sum(axis=1, keepdims=True)
+    wide = Node("B", Domain(tuple(map(str, range(size)))), (0,), Table(table))
+    engine = JunctionTree().compile(Network((Node("A", BOOL, (), Table(np.full(2, 0.5))), wide)))
+    draws = engine.sample(Request((0, 1), Findings.none(2), OPTIONS._replace(n=100_000)))
+    hits = np.zeros_like(table)
+    np.add.at(hits, tuple(draws.columns), 1)
+    assert (abs(hits - 50_000 * table) <= 5 * np.sqrt(50_000 * table)).all()
