@@ -12,7 +12,7 @@ from cpython.pythread cimport (
 )
 from libc.stdint cimport int64_t
 
-from dslbn_exact.kernels cimport DERIVE, out_of_range, execute
+from dslbn_exact.kernels cimport DERIVE, execute, out_of_range
 
 cdef double SLICE = 1e7  # work, in about nanoseconds
 cdef int SPINS = 30000  # steps follow each other faster than a sleeping thread wakes

@@ -7,7 +7,7 @@ class Factors:
     def __init__(
         self,
         sizes: Sequence[int],
-        scopes: list[Sequence[int]],
+        scopes: Sequence[Sequence[int]],
         tables: list[Floats],
         exponents: dict[int, Floats],
         anchors: Iterable[int],

@@ -1,39 +1,17 @@
 from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_type_lock
-from libc.stdint cimport int64_t
 
-from dslbn_exact.crew cimport MOST_HANDS, Crew
-from dslbn_exact.numbers cimport number
-from dslbn_exact.program cimport SPACES, Program, Span
+from dslbn_exact.crew cimport MOST_HANDS
+from dslbn_exact.steps cimport Worker
 
 
-cdef class Passes(Crew):
-    cdef Program program
-    cdef bint wide
-    cdef bint maximise
-    cdef bint backward  # whether it is distributing
-    cdef object memory
-    cdef char* spaces[SPACES]
-    cdef char* totals  # room for a number for each state of a variable
-    cdef int* chosen  # for each variable, its observed state or -1; also -1 at -1, which is no variable
-    cdef int* shifts  # for each step, the power of 2 taken out of its result
-    cdef double shift  # their sum
-    cdef double* beliefs
-    cdef double* posteriors
-    cdef int* cases  # the findings of the cases in the lanes, with `case_stride` between columns
-    cdef int64_t case_stride
-    cdef int case_count
-    cdef double* case_weights
-    cdef PyObject* workers[MOST_HANDS]  # the passes that the hands run branches on
-    cdef PyObject* leader  # of a worker
+cdef class Passes(Worker):
+    cdef list team  # the other workers, on which the hands run branches
+    cdef PyObject* workers[MOST_HANDS]  # the same, for use without the GIL
+    cdef PyObject* leader  # of such a worker
     cdef PyThread_type_lock turn  # guards `next_branch`
     cdef int next_branch
 
+    cdef int enlist(self, int count) except -1
     cdef int attempt(self, bint backward) except -1 nogil
-    cdef bint failed(self) noexcept nogil
-    cdef int run_span(self, Span* span) except -1 nogil
     cdef int run_branches(self) except -1 nogil
-
-
-cdef inline number* at(number** spaces, int64_t place) noexcept nogil:
-    return spaces[place & 7] + (place >> 3)

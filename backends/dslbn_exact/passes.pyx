@@ -1,25 +1,30 @@
-"""The two passes over a program's steps: collection up the tree, and distribution down it."""
+"""The two passes over a program: its branches are collected before the trunk, and distributed after it."""
 
-from cpython.pythread cimport PyThread_release_lock
-from libc.math cimport INFINITY, frexp, ldexp
+from cpython.pythread cimport PyThread_free_lock, PyThread_release_lock
 
-from dslbn.dispatch cimport vectorised
-
-from dslbn_exact.crew cimport wait
-from dslbn_exact.kernels cimport CLEAR, DERIVE, MAX, SET, SUM, Operation, Task
-from dslbn_exact.kernels cimport clear, derive_rows, dot, multiply_rows, out_of_range, reduce_rows
-from dslbn_exact.loops cimport Loops, rows_of
-from dslbn_exact.numbers cimport Wide, assign, is_zero, narrowed, over, times
-from dslbn_exact.problem cimport TABLE, Variable
-from dslbn_exact.program cimport KEPT, NOWHERE, Port, Step
+from dslbn_exact.crew cimport held_lock, wait
+from dslbn_exact.kernels cimport out_of_range
+from dslbn_exact.program cimport KEPT, SPACES, Span
 
 
-cdef class Passes(Crew):
-    """The branches are collected before the trunk, and distributed after it."""
+cdef class Passes(Worker):
+    def __dealloc__(self):
+        if self.turn != NULL:
+            PyThread_free_lock(self.turn)
+
+    cdef int enlist(self, int count) except -1:
+        """Make the other workers, which have no memory yet."""
+        cdef int i
+        if self.turn == NULL:
+            self.turn = held_lock()
+            PyThread_release_lock(self.turn)
+        self.team = [Passes() for _ in range(count)]
+        for i in range(count):
+            self.workers[i] = <PyObject*>self.team[i]
+        return 0
 
     cdef int attempt(self, bint backward) except -1 nogil:
         """False if the numbers have left their range."""
-        cdef Step* root = self.program.steps
         cdef int i
         out_of_range()
         self.shift = self.done = self.reported = 0
@@ -28,26 +33,13 @@ cdef class Passes(Crew):
         for i in reversed(range(self.program.branch_count + 1)):
             self.run_span(&self.program.trunk[i])
         cdef double shift = self.shift
-        if backward and root.wanted and not self.failed():
-            self.backward = True
-            if self.wide:
-                seed(self, root, <Wide**>self.spaces)
-            else:
-                seed(self, root, <double**>self.spaces)
+        if backward and self.program.steps[0].wanted and not self.failed():
+            self.turn_back()
             for i in range(self.program.branch_count + 1):
                 self.run_span(&self.program.trunk[i])
             self.run_branches()
         self.shift = shift
         return not self.failed()
-
-    cdef bint failed(self) noexcept nogil:
-        self.out_of_range |= out_of_range()
-        return self.out_of_range and not self.wide
-
-    cdef int run_span(self, Span* span) except -1 nogil:
-        if self.wide:
-            return run_steps(self, span, <Wide**>self.spaces)
-        return 0 if self.out_of_range else run_steps(self, span, <double**>self.spaces)
 
     cdef int run_branches(self) except -1 nogil:
         """Each worker takes the next branch until none is left. Between two, this one hears Ctrl-C."""
@@ -104,228 +96,3 @@ cdef bint take_branch(Passes worker, Passes leader) noexcept nogil:
         worker.run_span(branch)
         worker.apart = False
     return branch != NULL
-
-
-cdef int run_steps(Passes run, Span* span, number** spaces) except -1 nogil:
-    if not run.backward:
-        return collect_steps(run, span.first, span.end, spaces)
-    cdef Step* steps = run.program.steps
-    cdef int i, end
-    for i in range(span.first, span.end):
-        if steps[i].cut:
-            end = i + 1
-            while end < span.end and not steps[end].cut:
-                end += 1
-            collect_steps(run, i, end, spaces)
-        if not steps[i].wanted:
-            continue
-        if steps[i].loops == NULL:
-            read_posterior(run, &steps[i], spaces)
-            continue
-        if number is double:
-            if steps[i].rescaled and run.shifts[i]:
-                scale(at(spaces, steps[i].dc), steps[i].loops.c_size, -run.shifts[i])
-        if steps[i].loops.small:
-            distribute_small(run, &steps[i], spaces)
-        else:
-            distribute_large(run, &steps[i], spaces)
-    return 0
-
-
-cdef int collect_steps(Passes run, int first, int end, number** spaces) except -1 nogil:
-    cdef Step* steps = run.program.steps
-    cdef int i
-    for i in reversed(range(first, end)):
-        if steps[i].loops == NULL:
-            enter_findings(run, &run.program.ports[steps[i].variable], at(spaces, steps[i].c))
-            continue
-        if steps[i].loops.small:
-            collect_small(run, &steps[i], spaces)
-        else:
-            collect_large(run, &steps[i], spaces)
-        if number is double:
-            if steps[i].rescaled:
-                run.shifts[i] = rescale(at(spaces, steps[i].c), steps[i].loops.c_size)
-                run.shift += run.shifts[i]
-                if (run.shifts[i] or not steps[i].loops.small) and run.failed():
-                    break
-    return 0
-
-
-# A small step is done in line: a call would cost as much again. An observed variable limits the steps of
-# its bucket to one state.
-
-cdef inline void collect_small(Passes run, Step* step, number** spaces) noexcept nogil:
-    cdef Loops* loops = step.loops
-    cdef number* a = at(spaces, step.a)
-    cdef number* b = at(spaces, step.b)
-    cdef number* c = at(spaces, step.c)
-    cdef int state = run.chosen[step.variable]
-    if not loops.dense or (state >= 0 and not step.sums):
-        clear(c, loops.c_size)
-    if state >= 0:
-        multiply_rows(rows_of(loops, state), rows_of(loops, state + 1), a, b, c, SET)
-    elif not step.sums:
-        multiply_rows(loops.rows, loops.end, a, b, c, SET)
-    elif not loops.dense:
-        multiply_rows(loops.rows, loops.end, a, b, c, MAX if run.maximise & step.late else SUM)
-    elif run.maximise & step.late:
-        reduce_rows(loops, a, b, c, MAX)
-    else:
-        reduce_rows(loops, a, b, c, SUM)
-
-
-cdef inline void distribute_small(Passes run, Step* step, number** spaces) noexcept nogil:
-    cdef Loops* loops = step.loops
-    cdef number* a = at(spaces, step.a)
-    cdef number* b = at(spaces, step.b)
-    cdef number* c = at(spaces, step.dc)
-    cdef number* da = at(spaces, step.da) if step.da != NOWHERE else <number*>NULL
-    cdef number* db = at(spaces, step.db) if step.db != NOWHERE else <number*>NULL
-    cdef number* totals = <number*>run.totals
-    cdef int state = run.chosen[step.variable]
-    cdef int low = max(state, 0), high = state + 1 if state >= 0 else loops.states
-    cdef Operation on_da = SET if state < 0 and loops.covers_a else SUM
-    if da != NULL and on_da == SUM:
-        clear(da, loops.a_size)
-    if db != NULL:
-        clear(db, loops.b_size)
-    if step.reads and state < 0:
-        for state in range(high):
-            row, end = rows_of(loops, state), rows_of(loops, state + 1)
-            totals[state] = derive_rows(row, end, a, b, c, da, db, on_da)
-        read_marginal(run, step.variable, totals)
-    elif da != NULL or db != NULL:
-        derive_rows(rows_of(loops, low), rows_of(loops, high), a, b, c, da, db, on_da)
-
-
-cdef Task task_of(Passes run, Step* step, Operation operation, number** spaces) noexcept nogil:
-    cdef int state = run.chosen[step.variable]
-    return Task(
-        operation, number is Wide, step.loops, at(spaces, step.a), at(spaces, step.b),
-        at(spaces, step.dc if operation == DERIVE else step.c), NULL, NULL, NULL, 0, step.loops.blocks,
-        max(state, 0), state + 1 if state >= 0 else step.loops.states, False,
-    )
-
-
-cdef inline number* cleared(Passes run, number* values, int64_t count) except NULL nogil:
-    cdef Task task
-    if count < 32768:
-        clear(values, count)
-    else:
-        task = Task(CLEAR, number is Wide, NULL, NULL, NULL, values, NULL, NULL, NULL, 0, count, 0, 0, False)
-        run.perform(&task, 0.4 * count)
-    return values
-
-
-cdef int collect_large(Passes run, Step* step, number** spaces) except -1 nogil:
-    cdef Loops* loops = step.loops
-    cdef Task task = task_of(run, step, MAX if run.maximise & step.late else SUM, spaces)
-    task.fresh = loops.dense and (step.sums or task.high - task.low == loops.states)
-    if not task.fresh:
-        cleared(run, <number*>task.c, loops.c_size)
-    return run.perform(&task, loops.work)
-
-
-cdef int distribute_large(Passes run, Step* step, number** spaces) except -1 nogil:
-    cdef Loops* loops = step.loops
-    cdef Task task = task_of(run, step, DERIVE, spaces)
-    cdef number* b = <number*>task.b
-    cdef number* db = NULL
-    cdef number* totals = <number*>run.totals
-    cdef int64_t state, size = loops.b_size // loops.states
-    cdef bint unobserved = run.chosen[step.variable] < 0
-    task.fresh = loops.covers_a and unobserved
-    if step.da != NOWHERE:
-        task.da = at(spaces, step.da) if task.fresh else cleared(run, at(spaces, step.da), loops.a_size)
-    if step.db != NOWHERE:
-        task.db = db = cleared(run, at(spaces, step.db), loops.b_size)
-    elif step.reads and unobserved:
-        task.totals = cleared(run, totals, loops.states)
-    run.perform(&task, 2 * loops.work)
-    if step.reads and unobserved:
-        if db != NULL:  # `b` is no larger than the product, and the variable is its first axis
-            for state in range(loops.states):
-                totals[state] = dot(b + state * size, db + state * size, <number*>NULL, size)
-        read_marginal(run, step.variable, totals)
-    return 0
-
-
-cdef inline void read_marginal(Passes run, int position, number* totals) noexcept nogil:
-    cdef Variable* variable = &run.program.problem.variables[position]
-    cdef double* beliefs = run.beliefs + run.program.problem.network.starts[variable.node]
-    cdef double total = 0
-    cdef int state
-    for state in range(variable.size):
-        total += narrowed(totals[state])
-    for state in range(variable.size):
-        beliefs[variable.states[state]] = narrowed(totals[state]) / total
-
-
-cdef void seed(Passes run, Step* root, number** spaces) noexcept nogil:
-    """The derivative of ln(weight) is 1 / weight. Each case counts with its own weight, if it is possible."""
-    cdef number* weights = at(spaces, root.c)
-    cdef number* derivatives = at(spaces, root.dc)
-    cdef int lane
-    for lane in range(root.loops.c_size):
-        assign(&derivatives[lane], 0)
-        if not is_zero(weights[lane]) and (run.cases == NULL or lane < run.case_count):
-            assign(&derivatives[lane], 1 if run.case_weights == NULL else run.case_weights[lane])
-            derivatives[lane] = over(derivatives[lane], weights[lane])
-
-
-cdef vectorised enter_findings(Passes run, Port* port, number* values) noexcept nogil:
-    if port.leaf.column == TABLE:
-        return
-    cdef int i, lane, state, count = run.case_count if port.leaf.column >= 0 else 0
-    cdef int* findings = run.cases + max(port.leaf.column, 0) * run.case_stride
-    for i in range(port.size):
-        state = port.entries[i]
-        for lane in range(count):
-            assign(&values[lane], <int>((findings[lane] < 0) | (findings[lane] == state)))
-        for lane in range(count, port.lanes):
-            assign(&values[lane], 1)
-        values += port.lanes
-
-
-cdef void read_posterior(Passes run, Step* step, number** spaces) noexcept nogil:
-    cdef Port* port = &run.program.ports[step.variable]
-    cdef number* values = at(spaces, step.c)
-    cdef number* derivatives = at(spaces, step.dc)
-    cdef int64_t i, lane
-    cdef double* posteriors
-    for i in range(port.size):
-        posteriors = run.posteriors + (port.leaf.probe + port.entries[i]) * port.lanes
-        for lane in range(port.lanes):
-            posteriors[lane] = narrowed(times(values[lane], derivatives[lane]))
-        values += port.lanes
-        derivatives += port.lanes
-
-
-cdef int rescale(double* values, int64_t count) noexcept nogil:
-    """Divide by a power of 2, if the values are far from 1, and return its exponent."""
-    cdef int shift = 0
-    cdef double total = sum_of(values, count, (count >> 10) | 1)  # a sample mostly shows that all is well
-    if not 1e-30 < total < 1e30 and count > 2048:
-        total = sum_of(values, count, 1)
-    if 0 < total < 1e-30 or 1e30 < total < INFINITY:
-        frexp(total, &shift)
-        shift = max(shift, -1000)
-        scale(values, count, -shift)
-    return shift
-
-
-cdef inline double sum_of(double* values, int64_t count, int64_t stride) noexcept nogil:
-    cdef double total = 0
-    cdef int64_t i = 0
-    while i < count:
-        total += values[i]
-        i += stride
-    return total
-
-
-cdef void scale(double* values, int64_t count, int shift) noexcept nogil:
-    cdef double factor = ldexp(1, shift)
-    cdef int64_t i
-    for i in range(count):
-        values[i] *= factor

@@ -9,7 +9,6 @@ cdef class Sweep(Passes):
     cdef object states
     cdef int* findings  # its data
     cdef int known, observed  # its length, and how many findings it has
-    cdef list team  # keeps the workers alive
 
     cpdef double collect(self, bint maximise=*) except? 1
     cpdef tuple distribute(self)

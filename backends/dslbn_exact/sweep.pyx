@@ -5,18 +5,15 @@ same, it runs again on wide numbers.
 """
 
 cimport numpy as cnp
-from cpython.object cimport PyObject
-from cpython.pythread cimport PyThread_free_lock, PyThread_release_lock
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from dslbn_exact.crew cimport held_lock
 from dslbn_exact.factors cimport states_of
 from dslbn_exact.numbers cimport Wide, is_zero, logarithm, times, wide, widened
-from dslbn_exact.passes cimport Passes, at
 from dslbn_exact.problem cimport Problem, Variable
 from dslbn_exact.program cimport CONSTANT, KEPT, SPACES, Program, Step
+from dslbn_exact.steps cimport at
 
 import numpy as np
 
@@ -36,14 +33,7 @@ cdef class Sweep(Passes):
 
     def __cinit__(self, Program program, options, states=None):
         self.program, self.options, self.states = program, options, states
-        if program.branch_count:
-            self.turn = held_lock()
-            PyThread_release_lock(self.turn)
         self.allocate(program.extreme)
-
-    def __dealloc__(self):
-        if self.turn != NULL:
-            PyThread_free_lock(self.turn)
 
     cpdef double collect(self, bint maximise=False) except? 1:
         """ln of the total weight, or of the greatest weight over the late variables."""
@@ -104,9 +94,8 @@ cdef class Sweep(Passes):
         self.shifts = <int*>self.furnish(self, program.sizes, spaces, program.count + count)
         self.chosen = <int*>memset(self.shifts + program.count, -1, count * sizeof(int)) + 1
         if program.workers > 1:
-            self.team = [Passes() for _ in range(program.workers - 1)]
-            for i, worker in enumerate(self.team):
-                self.workers[i] = <PyObject*>worker
+            self.enlist(program.workers - 1)
+            for worker in self.team:
                 self.furnish(worker, program.stacks, KEPT, 0)
         cdef Wide* constants = <Wide*>self.spaces[CONSTANT]
         if wide_numbers:

@@ -8,10 +8,10 @@ from libc.string cimport memcpy
 from dslbn_exact.loops cimport Axis, Loops, Row, shifted
 from dslbn_exact.numbers cimport Wide, number
 from dslbn_exact.numbers cimport assign, below, is_zero, logarithm, narrowed, over, plus, times, widened
-from dslbn_exact.passes cimport at
 from dslbn_exact.pool cimport Pool
 from dslbn_exact.problem cimport Problem, Variable
 from dslbn_exact.program cimport CONSTANT, Step
+from dslbn_exact.steps cimport at
 from dslbn_exact.sweep cimport Sweep
 
 import numpy as np
