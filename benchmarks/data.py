@@ -79,14 +79,16 @@ def fitting(path: Path, folder: Path, rscript: str) -> None:
     everything = list(range(len(model)))
     complete, blanked = (drawn(model.network, everything, FITTED_ROWS, share) for share in (0, 0.3))
     factors = complete.astype("category")
-    strings, categories = (
-        common.best_time(lambda rows=rows: model.fit(rows, prior=1e-300), 5) for rows in (complete, factors)
+    strings, categories, objects = (
+        common.best_time(lambda rows=rows: model.fit(rows, prior=1e-300), 5)
+        for rows in (complete, factors, complete.astype(object))
     )
     em, fitted = common.timed(lambda: model.fit(blanked, prior=1, iterations=ITERATIONS, threads=1))
     em /= fitted.fit_report.iterations
     common.print_header("Tool", "Complete data", "Ratio", "EM iteration", "Ratio")
     common.print_row("dslbn", common.format_seconds(strings), "", common.format_seconds(em), "")
     common.print_row("dslbn, from categoricals", common.format_seconds(categories), "", "", "")
+    common.print_row("dslbn, from an object for each cell", common.format_seconds(objects), "", "", "")
     peers = bnlearn(model.fit(complete, prior=1e-300), complete, blanked, folder, rscript)
     peers |= {
         "pyAgrum": agrum(model.network, complete, blanked, folder),
@@ -113,9 +115,13 @@ def bnlearn(
         table = fitted[node].table
         ours = np.sort(table[~np.isclose(table, 1 / table.shape[-1], rtol=1e-15, atol=0)])
         assert np.allclose(ours, list(map(float, theirs.split())), rtol=1e-12), "the estimates differ"
-    fit, weighted, crude = map(float, times.split())
+    fit, from_strings, weighted, crude = map(float, times.split())
     scale = FITTED_ROWS / PEER_EM_ROWS
-    return {"bnlearn": (fit, weighted * scale), "bnlearn, imputing from parents": (None, crude * scale)}
+    return {
+        "bnlearn": (fit, weighted * scale),
+        "bnlearn, from strings": (from_strings, None),
+        "bnlearn, imputing from parents": (None, crude * scale),
+    }
 
 
 def agrum(

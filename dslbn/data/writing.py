@@ -26,6 +26,7 @@ from dslbn.errors import Error
 from dslbn.spreadsheets import inert
 
 _DELIMITERS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
+_PROBED = 2048
 _QUOTED = re.compile(r'[,;\t"\r\n]')  # a spreadsheet may split at any of these, whichever the file uses
 _PLAIN = re.compile(r"[^-+=@;\t\"\r\n]*")
 
@@ -149,10 +150,14 @@ def _spelled(column: pd.Series) -> tuple[NDArray[Any], bytes, NDArray[np.int64]]
     """A code for each cell, the codes' texts with a comma after each, and where each comma ends."""
     numbers = np.ascontiguousarray(column) if column.dtype in (np.float64, np.int64) else None
     if numbers is not None and not np.isinf(numbers).any():
+        codes = np.arange(len(numbers))
+        if len(pd.unique(numbers[:_PROBED])) < 0.8 * _PROBED:  # equal rows' scores are spelled once
+            codes, bits = pd.factorize(numbers.view(np.int64))
+            numbers = bits.view(numbers.dtype)
         # orjson spells the shortest digits that read back exactly, ten times as fast as `repr`.
         text = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b","
         text = text.replace(b"null", b"") if np.isnan(numbers).any() else text
-        return np.arange(len(numbers)), text, _after_commas(text)
+        return codes, text, _after_commas(text)
     codes, texts = distinct(column)
     codes, texts = codes.astype(np.int32) + 1, ["", *texts[:-1]]
     joined = ",".join(texts) + ","

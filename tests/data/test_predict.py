@@ -160,6 +160,14 @@ def test_parquet_keeps_types_and_the_index(clinic, command, small_chunks):
     assert read("out.csv")["id"][:2].tolist() == [str(2**60 + 1), ""]
 
 
+def test_repeated_scores_keep_their_digits_in_a_file(clinic, command):
+    Path("rows.csv").write_text("Coughs\n" + "1\n7\n0\n1\n" * 600)
+    command("predict", "clinic.bn", "rows.csv", "-t", "Flu", "-o", "out.csv")
+    found = pd.read_csv("out.csv", float_precision="round_trip")["loglik"]
+    np.testing.assert_array_equal(found, clinic.predict("rows.csv", "Flu")["loglik"])
+    np.testing.assert_allclose(found[-4:], np.log([0.24, np.nan, 0.64, 0.24]))
+
+
 def test_a_table_without_rows(clinic, command):
     Path("rows.csv").write_text("Coughs,Flu\n")
     command("predict", "clinic.bn", "rows.csv", "-t", "Flu", "-o", "out.csv")
