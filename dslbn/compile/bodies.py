@@ -89,8 +89,8 @@ class Bodies:
         choice, branches = self._branches(statement.body, node, listed, scope)
         if not len(branches):
             return parents, _FLAT
-        named = [*tally.named, *(slot for one in _formulas(branches) for slot in _slots(one))]
-        parents = tuple(dict.fromkeys((*parents, *named)))
+        if named := tally.named + [slot for one in _formulas(branches) for slot in _slots(one)]:
+            parents = tuple(dict.fromkeys((*parents, *named)))
         local = self._shared(node, parents, len(listed), choice, branches, scope)
         if tally.local_reads == reads and not named:
             self._by_text[key] = local
@@ -127,14 +127,14 @@ class Bodies:
         branches: Floats | list[Branch],
         scope: Scope,
     ) -> Local:
-        domains = [scope.space.domain(parent) for parent in parents]
-        shape = [len(domain.states) for domain in domains]
-        patterned = tuple(slot for slot in range(listed) if shape[slot])
         rows, axes = (1, 0) if choice is None else (choice.size, choice.ndim)
         tabular = len(parents) == axes and not _formulas(branches)
         self.reserve(rows * len(node.domain.states) if tabular else rows)
         if tabular:
             return Table(frozen(np.asarray(branches).take(0 if choice is None else choice, axis=0)))
+        domains = [scope.space.domain(parent) for parent in parents]
+        shape = [len(domain.states) for domain in domains]
+        patterned = tuple(slot for slot in range(listed) if shape[slot])
         slot_of = {parent: slot for slot, parent in enumerate(parents)}
         parts = [_renumbered(one, slot_of) for one in branches]
         key = (

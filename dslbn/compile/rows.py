@@ -35,7 +35,8 @@ class Matcher(Generic[T]):
         shape = [len(parent.domain.states) for parent in parents]
         limits.TABLE_ENTRIES.check(math.prod(shape))
         limits.TABLE_AXES.check(len(shape))
-        self.choice: Ints = np.full(shape, -1, dtype=np.int32)
+        self.choice: Ints = np.empty(shape, np.int32)
+        self.choice.fill(-1)
         self._outcomes: list[Floats | list[T]] = []  # for each run of plain rows, or single row
         self._count = 0
         self._vacant = self.choice.size
@@ -119,15 +120,14 @@ class Matcher(Generic[T]):
 
     def _place(self, run: tree.PlainRows, node: NodeRef) -> bool:
         """Enter a run in `choice`, if each row has a combination of its own and sums to 1."""
+        positions = [parent.domain.positions for parent in self.parents]
         return (
             len(run.labels) == len(self.parents)
             and run.numbers.shape[1] == len(node.domain.states)
             and node.domain is not BOOL
             and not any(map(self.scope.binds_any, run.labels))
             and rescale(run.numbers, ROW_TOLERANCE)[1] <= ROW_TOLERANCE
-            and place(
-                run.labels, run.codes, [p.domain.positions for p in self.parents], self.choice, self._count
-            )
+            and place(run.labels, run.codes, positions, self.choice, self._count)
         )
 
     def _uncovered(self) -> str:

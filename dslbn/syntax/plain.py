@@ -22,6 +22,8 @@ _STATE = re.compile(rf'{_STRING.pattern}|[^\s,"{{}}]++')
 _WHOLE = r"-?+[0-9]{1,15}+"
 _NAME = rf"(?:\w++|`[^`\\\n]++`)(?:\[{_WHOLE}(?:, *+{_WHOLE})*+\])?+"
 _NAME_PARTS = re.compile(r"(?:(\w+)|`(.+?)`)(?:\[(.+?)\])?")
+_RANGE = re.compile(rf"({_WHOLE})\.\.({_WHOLE})")
+_LONGEST_RANGE = 1000  # a longer one is left to the compiler, which counts it against the limits
 _TYPE = rf"\{{ *+(?:{_STATE.pattern})(?: *+, *+(?:{_STATE.pattern}))*+ *+\}}|{_WHOLE}\.\.{_WHOLE}|{_NAME}"
 _HEAD = re.compile(
     rf"node ++(?P<name>{_NAME}) *+: *+(?P<type>{_TYPE}) *+"
@@ -87,17 +89,16 @@ class Reader:
             span = Span(self.source, *match.span())
             if indices:
                 stem = tree.Name(bare or quoted, span._replace(end=match.start(3) - 1))
-                found.append(tree.Index(stem, _numbers(indices.split(","), span), span))
+                items = tuple([tree.Literal(read_number(index), span) for index in indices.split(",")])
+                found.append(tree.Index(stem, items, span))
             else:
                 found.append(tree.Name(bare or quoted, span))
         return tuple(found)
 
     def _type(self, span: Span) -> tree.Expr | tree.States:
         text = span.text
-        if text[0] == "{":
+        if text[0] in "{-0123456789":
             return tree.States(self._states(text), span)
-        if text[0] != "`" and ".." in text:
-            return tree.Infix(("..",), _numbers(text.split(".."), span), span)
         return self._names(span.start, span.end)[0]
 
     def _list(self, start: int) -> tree.Rows:
@@ -137,11 +138,12 @@ def _is_state(spelling: str) -> bool:
 
 
 def _states(listed: str) -> tuple[str, ...]:
-    spellings = _STATE.findall(listed)
-    if not all(map(_is_state, spellings)):
+    """Those of a set, or of a short range."""
+    if ends := _RANGE.fullmatch(listed):
+        numbers = range(int(ends[1]), int(ends[2]) + 1)
+        spellings = list(map(str, numbers)) if len(numbers) <= _LONGEST_RANGE else []
+    else:
+        spellings = _STATE.findall(listed) if listed[0] == "{" else []
+    if not spellings or not all(map(_is_state, spellings)):
         raise _NotPlain
     return tuple([spelling.strip('"') for spelling in spellings])
-
-
-def _numbers(spellings: list[str], span: Span) -> tuple[tree.Expr, ...]:
-    return tuple([tree.Literal(read_number(spelling), span) for spelling in spellings])

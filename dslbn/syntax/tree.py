@@ -138,7 +138,7 @@ class PlainRows(NamedTuple):
 
 
 class States(NamedTuple):
-    """The set that is the type of a plain node."""
+    """The set or range that is the type of a plain node."""
 
     labels: tuple[str, ...]
     span: Span
