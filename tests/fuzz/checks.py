@@ -43,7 +43,7 @@ def answers(path):
         str(error).encode()
         return 0
     results = []
-    for _, result, errors in outcomes(program.queries, None, Options(2**26)):
+    for _, result, errors, *_ in outcomes(program.queries, None, Options(2**26)):
         str(Error.of(errors)).encode()
         if result is not None:
             Transcript(Style()).text(result)
