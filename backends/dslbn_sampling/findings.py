@@ -16,11 +16,12 @@ from dslbn_sampling.particles import Block
 
 
 class Finding(NamedTuple):
-    """What is known of one node: at most one of these."""
+    """What is known of one node: at most one of these. An `echo` stands for a finding of what was drawn."""
 
     point: float | None = None
     log_likelihoods: Floats | None = None
     intervals: Intervals | None = None
+    echo: bool = False
 
     def log_weights(self, values: Any) -> Any:
         """The weight of values that were drawn without regard to the finding."""
@@ -28,7 +29,7 @@ class Finding(NamedTuple):
             return self.log_likelihoods[values]
         intervals = self.intervals if self.point is None else ((self.point, self.point),)
         if intervals is None:
-            return 0.0
+            return -np.inf if self.echo else 0.0
         inside = np.zeros(np.shape(values), np.intp)
         for low, high in intervals:
             inside |= (low <= values) & (values <= high)

@@ -45,14 +45,14 @@ class Inputs(dict[int, Any]):
 class Formula(NamedTuple):
     """Draw a node given its finding, and weigh by the finding's chance. Only live particles are looked at.
 
-    `offset` is left out of the log-weights: see `Outliers`. For `boldness`, see `Proposal`.
+    `offset` is left out of the log-weights: see `Outliers`. A `bold` node has a switch: see `Proposal`.
     """
 
     position: int
     node: Node
     finding: Finding
     offset: float = 0.0
-    boldness: float = 0.0
+    bold: bool = False
 
     @property
     def work(self) -> int:
@@ -62,7 +62,7 @@ class Formula(NamedTuple):
     def scratch(self) -> int:
         """Bytes for each particle."""
         truncation = 24 + 10 * self._pieces if self._pieces else 0
-        return 8 * (8 + 2 * len(self.node.parents) + (9 if self.boldness else 5) * self._chances + truncation)
+        return 8 * (8 + 2 * len(self.node.parents) + (9 if self.bold else 5) * self._chances + truncation)
 
     @property
     def _chances(self) -> int:
@@ -73,7 +73,7 @@ class Formula(NamedTuple):
         """How many intervals a distribution function is worked out for."""
         if isinstance(self.node.local, Certain) or self.node.domain.discrete:
             return 0
-        return len(self.finding.intervals or ()) + (self.boldness > 0)
+        return len(self.finding.intervals or ()) + self.bold
 
     @np.errstate(all="ignore")
     def run(self, block: Block) -> None:
@@ -121,7 +121,7 @@ class Formula(NamedTuple):
         elif isinstance(local, Family):
             from dslbn_sampling.reals import draw_family  # which imports SciPy
 
-            depths = block.depths(self.position)[inputs.where] if self.boldness else None
+            depths = block.depths(self.position)[inputs.where] if self.bold else None
             values, log_weights = draw_family(self, local, inputs, depths)
         else:
             assert isinstance(local, Categorical | NoisyMax)
@@ -131,11 +131,12 @@ class Formula(NamedTuple):
         if self.finding is not NO_FINDING:
             block.log_weights[inputs.where] += log_weights - self.offset
         if log_gains is not None:
-            block.log_ratios[inputs.where] += log_ratios(log_gains, self.boldness)
+            for ratios, boldness in zip(block.log_ratios, block.layout.boldness[self.position]):
+                ratios[inputs.where] += log_ratios(log_gains, boldness)
 
     def _draw_state(self, local: Categorical | NoisyMax, inputs: Inputs) -> tuple[Any, Any, Any]:
         """States, log-weights and, under a proposal, log-gains."""
-        logarithmic = self.finding is not NO_FINDING or self.boldness > 0
+        logarithmic = self.finding is not NO_FINDING or self.bold
         rows, log_masses, log_gains = _chances(local, inputs, logarithmic), np.zeros(1), None
         if self.finding.point is not None:
             return None, rows[:, int(self.finding.point)], None
@@ -143,7 +144,7 @@ class Formula(NamedTuple):
             rows, log_masses = tilted(rows, self.finding.log_likelihoods)
         rows = np.broadcast_to(rows, (inputs.count, rows.shape[1]))
         chances = np.exp(rows) if logarithmic else rows
-        if self.boldness:
+        if self.bold:
             flat, log_gains = flattened(rows)
             chances = np.where(inputs.block.switch(self.position)[inputs.where, None], flat, chances)
         states = choose(chances.T, inputs.block.generator.random(inputs.count))
@@ -163,6 +164,19 @@ class Formula(NamedTuple):
         if wrong.any():
             raise OutOfRange(f"the result {values[wrong].flat[0]:.10g} is not a whole number", wrong)
         return whole
+
+
+class Echo(NamedTuple):
+    """Draws an observed node, and weighs by the density of that draw. Its children see the finding."""
+
+    formula: Formula
+    finding: Finding
+
+    def run(self, block: Block) -> None:
+        column, before = block.column(self.formula.position), block.log_weights.copy()
+        self.formula.run(block)
+        block.echoes = column - self.finding.point, block.log_weights - before
+        column[:] = self.finding.point
 
 
 def _chances(local: Categorical | NoisyMax, inputs: Inputs, logarithmic: bool) -> Any:

@@ -14,12 +14,12 @@ from dslbn.lower.linear import regression
 from dslbn_sampling._steps import Regress, Step, Weigh
 from dslbn_sampling._tables import Draw, Guide
 from dslbn_sampling.findings import NO_FINDING, Finding, Rejection, tilted
-from dslbn_sampling.formulas import Formula
+from dslbn_sampling.formulas import Echo, Formula
 from dslbn_sampling.outliers import Outliers
 from dslbn_sampling.particles import Block, Layout
 from dslbn_sampling.proposals import flattened, log_ratios
 
-Steps: TypeAlias = list[Step | Formula | Rejection]
+Steps: TypeAlias = list[Step | Formula | Rejection | Echo]
 
 _MOST_EXPANDED = 2**12  # entries; a wider rule or gate is evaluated particle by particle
 _GUIDE_CELLS = 2**25  # in all the tables of a network
@@ -28,7 +28,7 @@ _GUIDE_CELLS = 2**25  # in all the tables of a network
 class NodeSteps:
     """Keeps the plain step of each node, and one guide for the nodes that share a table.
 
-    A `boldness` above 0 gives a node the switch that the layout has for it: see `Proposal`.
+    A node for which the layout has a switch is drawn boldly: see `Proposal`.
     """
 
     def __init__(self, network: Network) -> None:
@@ -48,21 +48,21 @@ class NodeSteps:
         table = self._table(node)
         return not isinstance(node.local, Certain) and not (table and self._guide(table).certain)
 
-    def drawing(self, position: int, boldness: float, layout: Layout) -> Steps:
+    def drawing(self, position: int, layout: Layout) -> Steps:
         """The steps that draw a node without regard to any finding."""
-        if not boldness:
+        if position not in layout.switches:
             if position not in self._plain:
                 self._plain[position] = self._draw(position)
             return [self._plain[position]]
         node = self.network.nodes[position]
         if not (table := self._table(node)):
-            return [Formula(position, node, NO_FINDING, boldness=boldness)]
+            return [Formula(position, node, NO_FINDING, bold=True)]
         if table not in self._bold_guides:
             self._bold_guides[table] = self._bold_guide(table)
-        return self._draw_boldly(position, *self._bold_guides[table], boldness, layout)
+        return self._draw_boldly(position, *self._bold_guides[table], layout)
 
     def weighing(
-        self, position: int, finding: Finding, outliers: Outliers, boldness: float, layout: Layout
+        self, position: int, finding: Finding, outliers: Outliers, layout: Layout
     ) -> tuple[Steps, float]:
         """The steps that weigh by a finding and draw given it, and the most that they add to a log-weight."""
         node = self.network.nodes[position]
@@ -73,8 +73,8 @@ class NodeSteps:
             else:
                 posterior, logs = tilted(log_table(table, ()), finding.log_likelihoods)
                 given = Table(np.exp(posterior), posterior)
-                if boldness:
-                    drawing = self._draw_boldly(position, *self._bold_guide(given), boldness, layout)
+                if position in layout.switches:
+                    drawing = self._draw_boldly(position, *self._bold_guide(given), layout)
                 else:
                     drawing = [
                         Draw(position, node.parents, Guide(given.probabilities, self._bits, self.dtype))
@@ -85,14 +85,14 @@ class NodeSteps:
         formula = Formula(position, node, finding)
         if (by_row := self._by_row(formula)) is not None:
             by_row -= (offset := outliers.take_offset(by_row))
-            formula = formula._replace(offset=offset, boldness=boldness)
+            formula = formula._replace(offset=offset, bold=position in layout.switches)
             return [formula if finding.point is None else Weigh(node.parents, by_row)], by_row.max()
         if finding.point is not None and (linear := regression(self.network, position)) and linear.sds.all():
             peak = -math.log(linear.sds.min() * math.sqrt(2 * math.pi))
             return [Regress(position, node.parents, linear, True)], peak
         most = math.inf if finding.point is not None and node.domain.kind == "real" else 0.0
         most = most if finding.log_likelihoods is None else finding.log_likelihoods.max()
-        return [formula._replace(boldness=boldness)], most
+        return [formula._replace(bold=position in layout.switches)], most
 
     def _draw(self, position: int) -> Step | Formula:
         nodes = self.network.nodes
@@ -107,12 +107,11 @@ class NodeSteps:
             return Regress(position, node.parents, linear, False)
         return Formula(position, node, NO_FINDING)
 
-    def _draw_boldly(
-        self, position: int, guide: Guide, log_gains: Floats, boldness: float, layout: Layout
-    ) -> Steps:
+    def _draw_boldly(self, position: int, guide: Guide, log_gains: Floats, layout: Layout) -> Steps:
         parents = self.network.nodes[position].parents
         draw = Draw(position, [layout.switches[position], *parents], guide)
-        return [draw, Weigh([*parents, position], log_ratios(log_gains, boldness), layout.ratios)]
+        parts = zip(layout.boldness[position], layout.ratios)
+        return [draw, *(Weigh([*parents, position], log_ratios(log_gains, b), row) for b, row in parts if b)]
 
     def _guide(self, table: Table) -> Guide:
         if table not in self._guides:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,22 +54,25 @@ class Weights(NamedTuple):
 class Layout:
     """Where a block keeps each of some nodes: discrete ones in `states`, the others in `values`.
 
-    Under a `Proposal` the last rows hold the switches of the `switched` nodes, their depths, and the
-    log-ratios. These have numbers past those of the network's nodes.
+    Under a `Proposal`, some nodes have a `boldness` in each of its parts. The last rows then hold their
+    switches and depths, and each part's log-ratios. These have numbers past those of the network's nodes.
     """
 
     def __init__(
-        self, network: Network, nodes: Sequence[int], dtype: np.dtype[Any], switched: Collection[int] = ()
+        self,
+        network: Network,
+        nodes: Sequence[int],
+        dtype: np.dtype[Any],
+        boldness: Mapping[int, Sequence[float]] | None = None,
     ) -> None:
-        self.sizes, self.dtype = network.sizes, dtype
-        self.switches = {node: number for number, node in enumerate(switched, len(self.sizes))}
-        first = len(self.sizes) + len(switched)
-        self.depths = {node: number for number, node in enumerate(self.split(list(switched))[1], first)}
-        self.ratios = first + len(self.depths)
-        self.rows = np.zeros(self.ratios + 1, np.int32)
+        self.sizes, self.dtype, self.boldness = network.sizes, dtype, boldness or {}
+        numbers = itertools.count(len(self.sizes))
+        self.switches = dict(zip(self.boldness, numbers))
+        self.depths = dict(zip(self.split(list(self.boldness))[1], numbers))
+        self.ratios = [next(numbers) for _ in next(iter(self.boldness.values()), ())]
+        self.rows = np.zeros(next(numbers) + 1, np.int32)
         discrete, real = self.split(nodes)
-        if switched:
-            discrete, real = [*discrete, *self.switches.values()], [*real, *self.depths.values(), self.ratios]
+        discrete, real = [*discrete, *self.switches.values()], [*real, *self.depths.values(), *self.ratios]
         self.rows[discrete], self.rows[real] = np.arange(len(discrete)), np.arange(len(real))
         self.heights = len(discrete), len(real)
         self.particle_bytes = len(discrete) * dtype.itemsize + len(real) * 8
@@ -89,6 +93,8 @@ class Block:
     #: A node with draws that were held inside its range, and how far to move such draws: see `edges`.
     rounded: int | None
     nudge: int
+    #: From an `Echo`: each draw less the finding, and its log-density.
+    echoes: tuple[Floats, Floats]
     #: Under a proposal, each fault that was met, and by which particles.
     faults: list[tuple[Error, NDArray[Any]]]
 
@@ -134,7 +140,7 @@ class Block:
 
     @property
     def log_ratios(self) -> Floats:
-        return self.values[-1, : self.count]
+        return self.values[-len(self.layout.ratios) :, : self.count]
 
     def switch(self, node: int) -> NDArray[Any]:
         return self.states[self.layout.rows[self.layout.switches[node]], : self.count]

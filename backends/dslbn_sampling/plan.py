@@ -13,7 +13,7 @@ from dslbn.errors import OutOfRange
 from dslbn.ir import Certain, Findings, Network, Request
 from dslbn_sampling._steps import Step, run_steps
 from dslbn_sampling.findings import Finding, by_node, rejection_step
-from dslbn_sampling.formulas import TOO_LARGE, Formula, located
+from dslbn_sampling.formulas import TOO_LARGE, Echo, Formula, located
 from dslbn_sampling.nodes import NodeSteps, Steps
 from dslbn_sampling.outliers import Outliers
 from dslbn_sampling.particles import Block, Layout
@@ -50,19 +50,22 @@ class Planner:
     def __init__(self, network: Network, rejects: bool) -> None:
         self.network, self.rejects, self.nodes = network, rejects, NodeSteps(network)
 
-    def plan(self, request: Request, proposal: Proposal | None = None) -> Plan:
+    def plan(self, request: Request, proposal: Proposal | None = None, echo: int | None = None) -> Plan:
+        """The node `echo` has an `Echo` in the place of its finding."""
         network, found = self.network, by_node(request.findings)
         order = _ancestral_order(network, found, request.nodes)
-        boldness = {node: aim.boldness for node, aim in proposal.aims.items()} if proposal else {}
+        boldness = proposal.boldness(order) if proposal else {}
         layout, outliers = Layout(network, order, self.nodes.dtype, boldness), Outliers()
         steps: Steps = []
         nonlinear, log_bound = set[int](), 0.0
         for node in order:
-            if node in found and not self.rejects:
-                own, most = self.nodes.weighing(node, found[node], outliers, boldness.get(node, 0), layout)
+            if node == echo:
+                own: Steps = [Echo(Formula(node, network.nodes[node], Finding(echo=True)), found[node])]
+            elif node in found and not self.rejects:
+                own, most = self.nodes.weighing(node, found[node], outliers, layout)
                 log_bound += most
             else:
-                own = self.nodes.drawing(node, boldness.get(node, 0), layout)
+                own = self.nodes.drawing(node, layout)
                 if node in found:
                     own.append(rejection_step(node, network.nodes[node], found[node]))
             if isinstance(own[0], Formula) or not nonlinear.isdisjoint(network.nodes[node].parents):

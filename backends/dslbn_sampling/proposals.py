@@ -11,7 +11,7 @@ under p the depth has a standard Laplace distribution, whatever the family and i
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,54 +29,77 @@ _FAR_RARER = math.log(1000)
 class Aim(NamedTuple):
     """The chance that a node's switch is on; and, once there is a `spread`, where most of its depths lie."""
 
-    boldness: float
+    boldness: float = 0.0
     depth: float = 0.0
     spread: float = 0.0
 
-    def depths(self, on: Any, generator: Generator) -> tuple[Floats, Floats]:
-        """Depths from a mixture of Laplace distributions, and their log-ratios."""
+    def _mixture(self) -> Floats:
+        """The shares, centres and spreads of the Laplace distributions that the depths come from."""
         aimed = _AIMED * (self.spread > 0)
-        shares = np.array([(1 - aimed) / 2, (1 - aimed) / 2, aimed])
-        centres, spreads = np.array([0, 0, self.depth]), np.array([*_SPREADS, self.spread or 1])
-        kinds = np.searchsorted(np.cumsum(shares)[:-1], generator.random(len(on)))
-        plain = generator.laplace(size=len(on))
-        depths = np.where(on, centres[kinds] + spreads[kinds] * plain, plain)
-        parts = zip(shares, centres, spreads)
-        density = sum(
-            share / spread * np.exp(-abs(depths - centre) / spread) for share, centre, spread in parts
+        shares = (1 - aimed) / 2, (1 - aimed) / 2, aimed
+        return np.array([shares, (0, 0, self.depth), (*_SPREADS, self.spread or 1)])
+
+    def draw(self, count: int, generator: Generator) -> Any:
+        shares, centres, spreads = self._mixture()
+        kinds = np.searchsorted(np.cumsum(shares)[:-1], generator.random(count))
+        return generator.laplace(centres[kinds], spreads[kinds])
+
+    def log_gains(self, depths: Floats) -> Any:
+        parts = (
+            share / spread * np.exp(-abs(depths - centre) / spread)
+            for share, centre, spread in self._mixture().T
         )
-        return depths, log_ratios(np.log(density) + abs(depths), self.boldness)
+        return np.log(sum(parts)) + abs(depths)
 
 
 class Proposal(NamedTuple):
-    """One that is to give an answer has a `rarity`: the typical log-ratio of the particles that it seeks.
+    """Half the particles are plain, so that no weight more than doubles. The others share the `parts`.
 
-    Half its particles then have every switch off, so that no weight more than doubles.
+    `rarity` is the typical log-ratio of the particles that it seeks. Without one it is a trial, in which
+    every particle is of the last part.
     """
 
-    aims: Mapping[int, Aim]
+    parts: tuple[Mapping[int, Aim], ...] = ()
     rarity: float | None = None
+
+    def boldness(self, nodes: Sequence[int]) -> dict[int, list[float]]:
+        switched = (node for node in nodes if any(node in part for part in self.parts))
+        return {node: [part.get(node, Aim()).boldness for part in self.parts] for node in switched}
 
     def start(self, block: Block) -> None:
         """The first stage: set the switches, and draw the depths."""
-        generator = block.generator
-        bold = generator.random(block.count) < (1 if self.rarity is None else 0.5)
+        generator, count, parts = block.generator, block.count, len(self.parts)
+        chosen = np.full(count, parts - 1) if self.rarity is None else generator.integers(0, 2 * parts, count)
         block.log_ratios[:] = 0
-        for node, aim in self.aims.items():
-            block.switch(node)[:] = on = (generator.random(block.count) < aim.boldness) & bold
-            if not block.layout.sizes[node]:
-                block.depths(node)[:], ratios = aim.depths(on, generator)
-                block.log_ratios[:] += ratios
+        for node, boldness in block.layout.boldness.items():
+            chances = boldness[-1] if self.rarity is None else np.array([*boldness, *[0] * parts])[chosen]
+            block.switch(node)[:] = on = generator.random(count) < chances
+            if node in block.layout.depths:
+                aims = [(number, part[node]) for number, part in enumerate(self.parts) if node in part]
+                block.depths(node)[:] = depths = generator.laplace(size=count)
+                for number, aim in aims:
+                    own = np.flatnonzero(on & (chosen == number))
+                    block.depths(node)[own] = depths[own] = aim.draw(own.size, generator)
+                for number, aim in aims:
+                    block.log_ratios[number] += log_ratios(aim.log_gains(depths), aim.boldness)
 
     def correct(self, block: Block) -> None:
         """The last stage. The particles that met a fault were dropped, which is harmless only far out."""
-        ratios = block.log_ratios
-        if self.rarity is not None:
-            ratios[:] = np.logaddexp(ratios, 0) - math.log(2)
-            for error, where in block.faults:
-                if ratios[where].min() < self.rarity + _FAR_RARER:
-                    raise error
+        if self.rarity is None:
+            block.log_weights[:] -= block.log_ratios[-1]
+            return
+        ratios = mixed(block.log_ratios)
+        for error, where in block.faults:
+            if ratios[where].min() < self.rarity + _FAR_RARER:
+                raise error
         block.log_weights[:] -= ratios
+
+
+def mixed(ratios: Floats) -> Any:
+    """The log-ratios of a whole proposal, from a row of them for each part. With no part it is plain."""
+    if not len(ratios):
+        return 0.0
+    return np.logaddexp(np.logaddexp.reduce(ratios) - math.log(len(ratios)), 0) - math.log(2)
 
 
 def log_sum(logs: Floats) -> float:
@@ -86,7 +109,7 @@ def log_sum(logs: Floats) -> float:
 
 def log_ratios(log_gains: Any, boldness: float) -> Any:
     """ln(q / p), from ln of what turning the switch on multiplies an outcome's chance by."""
-    return np.logaddexp(math.log1p(-boldness), math.log(boldness) + log_gains)
+    return np.logaddexp(math.log1p(-boldness), (math.log(boldness) if boldness else -math.inf) + log_gains)
 
 
 def flattened(log_chances: Floats) -> tuple[Floats, Floats]:

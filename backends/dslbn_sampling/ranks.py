@@ -74,6 +74,9 @@ class QuantileOf(_Kept[Quantile]):
         below = counts[: at + 1, 1].sum() - inside * counts[at, 1]
         spread = math.sqrt(below * (1 - level) ** 2 + abs(weights.squares - below) * level**2) / weights.total
         error = float(values[place(level + 2 * spread)] - values[place(level - 2 * spread)]) / 4
+        furthest = max(abs(values[place(level + side * spread)] - values[at]) for side in (4, -4)) / 4
+        if furthest > 4 * error:  # a gap between values lies just outside the interval
+            error = float(furthest)
         if not error and not self.request.findings.fixed()[self.request.nodes[0]]:
             error = weights.least_error
         self._window = values[at] - 3 * error, values[at] + 3 * error

@@ -82,6 +82,9 @@ def _draw(
         intervals = tuple((np.log(max(low, 0.0)), np.log(high)) for low, high in intervals if high > 0)
     if finding is NO_FINDING and depths is None:
         values, log_weights = law.draw(generator, count), np.zeros(())
+    elif finding.echo:
+        values = law.draw(generator, count)
+        log_weights = law.log_density(values) - logged * values
     else:
         values, log_weights = draw_within(law, intervals, generator, count, depths)
     return np.exp(values) if logged else values, log_weights

@@ -10,13 +10,14 @@ import numpy as np
 
 from dslbn.errors import Refusal
 from dslbn.ir import Floats, Request
+from dslbn.lower.rounding import rounding
 from dslbn_sampling.edges import Probe, check_rounding
 from dslbn_sampling.estimates import FEWEST_EFFECTIVE, A, Estimate, Reached
 from dslbn_sampling.particles import Weights
 from dslbn_sampling.plan import Plan, Planner
-from dslbn_sampling.proposals import Proposal
-from dslbn_sampling.scouts import Lead, Scouts
+from dslbn_sampling.scouts import Scouts
 from dslbn_sampling.source import Source
+from dslbn_sampling.tails import too_heavy
 
 DEFAULT_DRAWS = 100_000
 PILOT_DRAWS = 10_000  # the first round when a precision is asked for
@@ -25,8 +26,8 @@ BUDGET = 3 * 10**9
 MOST_WORK = 3 * 10**12
 
 _LEAST_BUDGET = 1000  # samples
+_BLURRED = 0.01  # log-weights with more rounding than this cannot be compared
 _MOST_MISSED = math.log(2)  # a weaker lead is what the largest of many terms often is
-_KEENER = 10  # where the tail of many samples looks heavy, this much smaller a move counts
 
 
 class Sampler:
@@ -35,7 +36,7 @@ class Sampler:
     def __init__(self, planner: Planner, request: Request) -> None:
         self.planner, self.request, self.options = planner, request, request.options
         self.source, self.weights = Source(planner.plan(request), self.options), Weights()
-        self._scouts: Scouts | None = Scouts(planner, request, self.source.plan)
+        self._scouts = Scouts(planner, request, self.source.plan)
 
     @property
     def log_evidence(self) -> float:
@@ -51,12 +52,14 @@ class Sampler:
         _check_work(target, work, "n")
         while True:
             self._draw_into(estimate, target - self.weights.draws)
-            heavy = estimate.heavy(self.weights)
-            lead = self._scout(estimate, heavy is not None)
-            if lead.proposal and not self.planner.rejects:
-                self._adopt(lead.proposal)
+            heavy, proposal = estimate.heavy(self.weights), self._scouts.proposal
+            missed = self._missed(estimate, heavy is not None)
+            if self._scouts.proposal is not proposal:
+                self._start_afresh()
                 return self.estimate(make, first)
-            if more := self._for_enough(estimate, budget) or self._for_doubts(estimate, heavy, lead, budget):
+            if more := self._for_enough(estimate, budget) or self._for_doubts(
+                estimate, heavy, missed, budget
+            ):
                 _check_work(more, work, "n")
                 target = math.ceil(min(more, 10 * target))
                 continue
@@ -91,19 +94,17 @@ class Sampler:
                 estimate.add(self.weights, weights, summary)
             self.weights = self.weights.merged(weights)
 
-    def _scout(self, estimate: Estimate[Any, Any], heavy: bool) -> Lead:
-        if self._scouts is None or (self.weights.total and isinstance(estimate, Reached)):
-            return Lead()
-        moments = estimate.moments(self.weights)
-        if moments and heavy and self.weights.draws >= DEFAULT_DRAWS and not self.planner.rejects:
-            moments = moments._replace(errors=moments.errors / _KEENER)
-        return self._scouts.search(self.weights, moments)
+    def _missed(self, estimate: Estimate[Any, Any], heavy: bool) -> float:
+        if self.weights.total and (isinstance(estimate, Reached) or rounding(self.weights.shift) > _BLURRED):
+            return -math.inf
+        return self._scouts.missed(self.weights, estimate.moments(self.weights), heavy)
 
-    def _adopt(self, proposal: Proposal) -> None:
-        """Start afresh, since the samples so far were picked for what they lack."""
-        held, plan = self.source.held, self.planner.plan(self.request, proposal)
-        self.source, self.weights, self._scouts = Source(plan, self.options), Weights(), None
-        self.source.held = held
+    def _start_afresh(self) -> None:
+        """With the scouts' proposal. The samples so far were picked for what they lack, so none is kept."""
+        scouts, held = self._scouts, self.source.held
+        scouts.runs += 1
+        self.source = Source(self.planner.plan(self.request, scouts.proposal), self.options, scouts.runs)
+        self.source.held, self.weights = held, Weights()
 
     def _for_enough(self, estimate: Estimate[Any, Any], budget: int) -> float:
         """How many samples it takes to have enough effective ones, if that is more."""
@@ -119,15 +120,14 @@ class Sampler:
             raise self._refusal(f"{message}, and at least {estimate.fewest:,} are needed")
         return 0
 
-    def _for_doubts(self, estimate: Estimate[Any, Any], heavy: int | None, lead: Lead, budget: int) -> float:
+    def _for_doubts(
+        self, estimate: Estimate[Any, Any], heavy: int | None, missed: float, budget: int
+    ) -> float:
         """How many samples to go on to while the standard errors are in doubt."""
         drawn, found = f"{self.weights.draws:,} samples", bool(self.request.findings.nodes())
         if heavy is not None:
-            name = self.planner.network.nodes[heavy].name
-            what = "mean" if self.options.means_only else "sd"
-            message = f"`{name}` has too heavy a tail for {drawn} to show its {what}, which may not exist"
-            most, refusal = budget // 10, Refusal(message, hint="ask for a quantile, or for a probability")
-        elif lead.missed > _MOST_MISSED:
+            most, refusal = budget // 10, too_heavy(self.planner.network.nodes[heavy], self.options)
+        elif missed > _MOST_MISSED:
             most, refusal = budget, self._refusal(f"{drawn} missed a rare cause that would change the answer")
         elif estimate.is_flat(self.weights):
             hint = "if a rare event decides it, ask about that event apart"

@@ -1,191 +1,192 @@
-"""The search for rare causes: particles that no sample was like, and that would move the answer.
+"""The search for what the samples missed: particles unlike any of them that would move the answer.
 
 A fault of chance 1e-7 behind an alarm that is false once in 1e7 has a posterior of a half. Samples without
 the fault have equal weights, and look like a sure sign that there is none. Scouts are a few thousand
-particles from a `Proposal`, which is tuned to whatever they find by the cross-entropy method.
+particles from a trial `Proposal`. One counts if, as a sample, it would weigh more than a unit: three times
+the heaviest sample, or enough to move an average by a standard error. The mass of a `Lead` is in those units.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from dslbn.errors import Error
 from dslbn.graph.pruning import with_ancestors
 from dslbn.ir import Floats, Request
-from dslbn_sampling.estimates import FEWEST_EFFECTIVE, Moments
+from dslbn_sampling.estimates import Moments
 from dslbn_sampling.particles import Block, Weights
 from dslbn_sampling.plan import Plan, Planner
-from dslbn_sampling.proposals import Aim, Proposal, log_sum
+from dslbn_sampling.proposals import Aim, Proposal, log_sum, mixed
 from dslbn_sampling.source import Source
+from dslbn_sampling.tails import too_heavy
+from dslbn_sampling.tuning import MOST_BOLD, Report, follow, least_bold
 
-#: For each particle, ln of how far a unit of weight on it would move the answer. A move of 1 counts.
-Leverage: TypeAlias = Callable[[Block], Any]
-
-_HEAVIER = math.log(3)  # than the heaviest sample, for a weight to count
+_HEAVIER = math.log(3)
 _SWITCHES_ON = (1.5, 8, math.inf)  # in one scout: for single causes, for a few together, and for many
-_MOST_BOLD = 0.9
 _SCOUTS, _SCOUTS_A_NODE, _MOST_SCOUTS = 2**11, 32, 2**15
-_ELITE = 20  # the scouts that a proposal is tuned to; half as many effective ones make a lead firm
-_MOST_ROUNDS, _MOST_STALLS = 30, 2
-_PACE = 0.8  # of the way to the elite, in one round
-_THINNING = 4  # the power that the share of the elite with a switch on is raised to
-_SPREADS, _DEEPEST = (1.5, 20.0), 200.0  # of an aim; past a depth of 400, inverse distribution functions fail
-_SCARCE = 1e-3  # effective samples for each one drawn
-_FAINT = math.log(0.01)  # a lead that is not worth following into the tails of real nodes
+_MOST_PARTS = 4
+_FAINT = math.log(0.01)  # some far value always counts in a moment, so a fainter lead is not followed
+_BOTTOM = 120  # the depth of a tail of 1e-52
+# Where many samples leave a variance resting on a few, a tenth of a unit counts, but only for a firm lead.
+_MANY, _FEW, _KEENER = 10_000, 10, math.log(10)
+_AT_MODE = 1000  # effective samples that show the one mode of a Gaussian posterior to be well covered
+_MOST_ECHOES, _NEIGHBOURS = 8, 16
 
 
-class Lead(NamedTuple):
-    """ln of how far the particles that count would move the answer; and a proposal that finds them."""
+class _Search(NamedTuple):
+    """Which nodes to switch, and how many in one scout; which others to draw; and ln of each scout's unit."""
 
-    missed: float = -math.inf
-    proposal: Proposal | None = None
+    nodes: Sequence[int]
+    switches: float
+    asked: Sequence[int]
+    unit: Callable[[Block], Any]
+    keen: bool
+
+    def rungs(self) -> list[_Search]:
+        counts = {min(switches, len(self.nodes)) for switches in _SWITCHES_ON} - {0}
+        return [self._replace(switches=switches) for switches in sorted(counts)]
+
+    def aims(self, spread: float = 0) -> dict[int, Aim]:
+        return dict.fromkeys(self.nodes, Aim(min(self.switches / len(self.nodes), MOST_BOLD), 0, spread))
 
 
 class Scouts:
-    """Each search has random numbers of its own, so the samples do not depend on it."""
+    """Keeps the `proposal` that the samples are to come from, with a part for each lead that was adopted."""
 
     def __init__(self, planner: Planner, request: Request, plan: Plan) -> None:
-        self.planner, self.plan = planner, plan
-        self.request = request._replace(options=request.options._replace(progress=None))
-        self._runs = 0
+        self.planner, self.plan, self.request = planner, plan, request
+        self.proposal = Proposal()
+        self.runs = 0  # each has random numbers of its own
 
-    def search(self, weights: Weights, moments: Moments | None) -> Lead:
-        """The strongest lead: for the weights, and for any `moments`."""
-        strongest = Lead()
-        for lead in self._leads(weights, moments):
-            if lead.proposal and lead.missed > 0:
-                suspects = self._above_findings() + (self._above(moments.nodes) if moments else [])
-                aims = dict.fromkeys(suspects, Aim(_least_bold(len(suspects)))) | dict(lead.proposal.aims)
-                return Lead(lead.missed, lead.proposal._replace(aims=aims))
-            strongest = max(strongest, Lead(lead.missed), key=lambda lead: lead.missed)
-        return strongest
-
-    def _leads(self, weights: Weights, moments: Moments | None) -> Iterator[Lead]:
-        unit = weights.shift + _HEAVIER if weights.total else -1e300
-        if weights.effective < min(FEWEST_EFFECTIVE, _SCARCE * weights.draws):
-            unit -= 2 * _HEAVIER  # the few samples that count may have met a rare cause
-        if not self.plan.rejects and self.plan.log_bound > unit:
-            yield from self._climb(self._above_findings(), (), lambda _: unit, weights.draws)
+    def missed(self, weights: Weights, moments: Moments | None, heavy: bool) -> float:
+        """ln of the most mass that the samples missed. A firm lead changes the proposal instead."""
+        most, adopts = -math.inf, not self.planner.rejects and len(self.proposal.parts) < _MOST_PARTS
+        keen = adopts and weights.draws >= _MANY
+        searches = self._for_weights(weights, keen and 0 < weights.squares < _FEW)
         if moments:
-            total, suspects = weights.shift + math.log(weights.total), self._above(moments.nodes)
+            searches += self._for_moments(weights, moments, keen and heavy)
+        for search in searches:
+            tails = bool(search.asked and self.plan.layout.split(search.nodes)[1])
+            send = partial(self._send, search, weights.draws)
+            lead = follow(
+                send, search.aims(), search.switches > _SWITCHES_ON[0], _FAINT if tails else -math.inf
+            )
+            if tails and moments and lead.mass > _FAINT:
+                self._check_bottom(search, weights, moments, lead.mass)
+            if lead.aims and lead.mass > 0 and adopts:
+                nodes = {node for each in searches for node in each.nodes}
+                part = dict.fromkeys(nodes, Aim(least_bold(len(nodes)))) | dict(lead.aims)
+                parts, rarity = self.proposal
+                self.proposal = Proposal((*parts, part), max(lead.rarity, rarity or 0))
+                return lead.mass
+            most = max(most, lead.mass - 2 * _KEENER * search.keen)
+        return max([most, *self._narrow_peaks(weights)])
 
-            def unit_of(block: Block) -> Any:
-                return total - moments.log_moves(block)
-
-            discrete = [node for node in suspects if self.plan.layout.sizes[node]]
-            yield from self._climb(discrete, moments.nodes, unit_of, weights.draws)
-            if len(discrete) < len(suspects):  # some far value always counts, so only a fair lead is followed
-                yield self._follow(suspects, _SWITCHES_ON[0], moments.nodes, unit_of, weights.draws, _FAINT)
-
-    def _above_findings(self) -> list[int]:
-        found = self.plan.findings.nodes()
-        nodes = with_ancestors(self.planner.network, found)
-        # A Gaussian posterior has one mode, towards which the weights rise for all to see.
+    def _for_weights(self, weights: Weights, keen: bool) -> list[_Search]:
+        unit = weights.shift + _HEAVIER - keen * _KEENER if weights.total else -1e300
+        if self.planner.rejects or self.plan.log_bound + bool(self.proposal.parts) * math.log(2) <= unit:
+            return []
+        nodes = with_ancestors(self.plan.network, self.plan.findings.nodes())
         gaussian = self.plan.nonlinear.isdisjoint(nodes) and not self.plan.layout.split(list(nodes))[0]
-        return [] if gaussian else self._drawn(nodes)
+        if gaussian and not keen and weights.effective >= _AT_MODE:
+            return []
+        return _Search(self._drawn(nodes), 0, (), lambda _: unit, keen).rungs()
 
-    def _above(self, averaged: Sequence[int]) -> list[int]:
-        """Of a regression with discrete keys, only the keys can have a rare outcome that matters."""
-        network = self.planner.network
-        keys = {node for node in with_ancestors(network, averaged) if network.sizes[node]}
-        return self._drawn(keys | with_ancestors(network, self.plan.nonlinear.intersection(averaged)))
+    def _for_moments(self, weights: Weights, moments: Moments, keen: bool) -> list[_Search]:
+        """Rare states, then the tails of real nodes. Those of regressions are light."""
+        network, split = self.plan.network, self.plan.layout.split
+        discrete = split(self._drawn(with_ancestors(network, moments.nodes)))[0]
+        real = split(self._drawn(with_ancestors(network, self.plan.nonlinear.intersection(moments.nodes))))[1]
+        search = _Search(discrete, _SWITCHES_ON[0], moments.nodes, _unit_of(moments, weights, keen), keen)
+        return search.rungs() + [search._replace(nodes=discrete + real)] * bool(real)
 
     def _drawn(self, nodes: set[int]) -> list[int]:
         fixed = self.plan.findings.fixed() & (not self.plan.rejects)
         return [node for node in sorted(nodes) if not fixed[node] and self.planner.nodes.is_random(node)]
 
-    def _climb(self, nodes: list[int], asked: Sequence[int], unit_of: Leverage, draws: int) -> Iterator[Lead]:
-        for switches in sorted({min(switches, len(nodes)) for switches in _SWITCHES_ON} - {0}):
-            yield self._follow(nodes, switches, asked, unit_of, draws)
-
-    def _follow(
-        self,
-        nodes: list[int],
-        switches: float,
-        asked: Sequence[int],
-        unit_of: Leverage,
-        draws: int,
-        faintest: float = -math.inf,
-    ) -> Lead:
-        """Tune a proposal until it measures what was missed, or until that stops growing.
-
-        Where many switches start on, most are idle. So while it helps, only those that nearly all of the
-        elite have on are kept.
-        """
-        proposal = Proposal(dict.fromkeys(nodes, Aim(min(switches / len(nodes), _MOST_BOLD))))
-        count = min(max(int(_SCOUTS_A_NODE * len(nodes) / switches), _SCOUTS), _MOST_SCOUTS)
-        missed, stalls, thinning, fallback = -math.inf, 0, switches > _SWITCHES_ON[0], None
-        for _ in range(_MOST_ROUNDS):
-            found, before = self._send(proposal, asked, unit_of, count), missed
-            missed = log_sum(found.logs) + math.log(draws / count) if found else -math.inf
-            if fallback and missed < before + 1:
-                proposal, missed, thinning, fallback = fallback, before, False, None
-                continue
-            if not found:
-                return Lead(before)
-            tuned, shares = found.tune(proposal), np.exp(found.logs - log_sum(found.logs))
-            if np.sum(shares**2) <= 2 / _ELITE:
-                return Lead(missed, tuned._replace(rarity=np.sum(shares * found.log_ratios)))
-            proposal, fallback = (found.tune(proposal, _THINNING), tuned) if thinning else (tuned, None)
-            stalls += missed < before + 1
-            if stalls > _MOST_STALLS or missed < faintest:
-                break
-        return Lead(missed)
-
-    def _send(
-        self, proposal: Proposal, asked: Sequence[int], unit_of: Leverage, count: int
-    ) -> _Report | None:
-        self._runs += 1
-        plan = self.planner.plan(self.request._replace(nodes=asked), proposal)
-        source, layout = Source(plan, self.request.options, self._runs), plan.layout
-        on, depths = (layout.rows[list(rows.values())] for rows in (layout.switches, layout.depths))
+    def _send(self, search: _Search, draws: int, aims: Mapping[int, Aim]) -> Report | None:
+        count = min(max(int(_SCOUTS_A_NODE * len(search.nodes) / search.switches), _SCOUTS), _MOST_SCOUTS)
+        trial = Proposal((*self.proposal.parts, aims))
+        plan = self.planner.plan(self.request._replace(nodes=search.asked), trial)
+        layout, real = plan.layout, plan.layout.split(search.nodes)[1]
+        switches = layout.rows[[layout.switches[node] for node in search.nodes]]
+        depths = layout.rows[[layout.depths[node] for node in real]]
 
         def report(block: Block) -> list[Any]:
-            logs = block.log_weights - unit_of(block)
-            at = np.flatnonzero(logs + block.log_ratios > 0)
+            logs, ratios = block.log_weights - search.unit(block), block.log_ratios
+            at = np.flatnonzero(logs + ratios[-1] - mixed(ratios[:-1]) > 0)
+            rows = block.states[np.ix_(switches, at)], block.values[np.ix_(depths, at)]
+            return [logs[at] + math.log(draws / count), ratios[-1, at], *rows]
+
+        found = self._gather(plan, report, count)
+        return Report(found[0], found[1], found[2], dict(zip(real, found[3]))) if found else None
+
+    def _check_bottom(self, search: _Search, weights: Weights, moments: Moments, mass: float) -> None:
+        """Refuse a moment whose terms do not die away, however deep in the tails."""
+
+        def bottomless(part: Moments) -> bool:
+            own = search._replace(unit=_unit_of(part, weights, search.keen))
+            found = self._send(own, weights.draws, search.aims(spread=_BOTTOM))
+            return bool(found and log_sum(found.logs[found.log_ratios > _BOTTOM]) > max(mass + _FAINT, 0))
+
+        if bottomless(moments):
+            for place, node in enumerate(moments.nodes):
+                if bottomless(Moments([node], moments.means[[place]], moments.errors[:, [place]])):
+                    raise too_heavy(self.plan.network.nodes[node], self.request.options)
+
+    def _narrow_peaks(self, weights: Weights) -> Iterator[float]:
+        """The mass of branches of observed nodes that are too narrow for any sample to have matched.
+
+        A sound sensor reads within 0.001, and a broken one anything. The samples then all call it broken.
+        But draws of the node fall thick on both sides of the finding, each with a density that would count.
+        """
+        nodes, sizes, fixed = self.plan.network.nodes, self.plan.layout.sizes, self.plan.findings.fixed()
+        unit = weights.shift + _HEAVIER
+        if self.planner.rejects or self.proposal.parts or not weights.total or self.plan.log_bound <= unit:
+            return
+
+        def report(block: Block) -> list[Floats]:
+            at, (gaps, densities) = block.log_weights > unit, block.echoes
             return [
-                logs[at],
-                block.log_ratios[at],
-                block.states[np.ix_(on, at)],
-                block.values[np.ix_(depths, at)],
+                gaps[at],
+                (block.log_weights - densities)[at] + math.log(weights.draws / _MOST_SCOUTS) - unit,
             ]
 
+        mixtures = [
+            node
+            for node in np.flatnonzero(fixed).tolist()
+            if not sizes[node] and len({sizes[p] > 0 for p in nodes[node].parents if not fixed[p]}) == 2
+        ]
+        for node in mixtures[:_MOST_ECHOES]:
+            with suppress(Error):  # a fault that the samples did not meet
+                plan = self.planner.plan(self.request._replace(nodes=()), echo=node)
+                if found := self._gather(plan, report, _MOST_SCOUTS):
+                    yield min(_log_density_beside(side * found[0], found[1]) for side in (1, -1))
+
+    def _gather(self, plan: Plan, report: Callable[[Block], list[Any]], count: int) -> list[Any]:
+        """The arrays reported for each block, joined; nothing if they are empty."""
+        self.runs += 1
+        source = Source(plan, self.request.options._replace(progress=None), self.runs)
         with np.errstate(all="ignore"):
             parts = [part for _, part in source.summaries(source.new_blocks(count), report, count) if part]
-        if not any(part[0].size for part in parts):
-            return None
-        logs, ratios, switches, rows = map(np.hstack, zip(*parts))
-        return _Report(logs, ratios, switches, dict(zip(layout.depths, rows)))
+        return [np.hstack(arrays) for arrays in zip(*parts)] if any(part[0].size for part in parts) else []
 
 
-class _Report(NamedTuple):
-    """The scouts that count. `logs` are their log-weights, in units."""
-
-    logs: Floats
-    log_ratios: Floats
-    switches: Any
-    depths: dict[int, Floats]
-
-    def tune(self, proposal: Proposal, power: int = 1) -> Proposal:
-        """A proposal that draws more like the heaviest. None weighs more than the last of the elite."""
-        elite = np.sort(self.logs)[-_ELITE:][0]
-        kept = np.flatnonzero(self.logs > elite - 5)
-        weights = np.exp(np.minimum(self.logs[kept] - elite, 0))
-        aims, least = {}, _least_bold(len(proposal.aims))
-        for (node, aim), on in zip(proposal.aims.items(), self.switches[:, kept] * (weights / weights.sum())):
-            share = float(on.sum())
-            boldness = min(max(_PACE * share**power + (1 - _PACE) * aim.boldness, least), _MOST_BOLD)
-            aims[node] = aim._replace(boldness=boldness)
-            if share and node in self.depths:
-                depths = self.depths[node][kept]
-                depth = float(np.sum(on * depths)) / share
-                spread = np.clip(1.5 * np.sum(on * abs(depths - depth)) / share, *_SPREADS)
-                aims[node] = Aim(boldness, min(max(depth, -_DEEPEST), _DEEPEST), spread)
-        return Proposal(aims)
+def _unit_of(moments: Moments, weights: Weights, keen: bool) -> Callable[[Block], Any]:
+    total = weights.shift + math.log(weights.total) - keen * _KEENER
+    return lambda block: total - moments.log_moves(block)
 
 
-def _least_bold(nodes: int) -> float:
-    return min(1 / nodes, 0.25)
+def _log_density_beside(gaps: Floats, logs: Floats) -> float:
+    """ln of the weight for each unit of length just above 0, if the nearest gaps are spread about evenly."""
+    above = np.flatnonzero(gaps > 0)
+    nearest = above[np.argsort(gaps[above], kind="stable")[:_NEIGHBOURS]]
+    if len(nearest) < _NEIGHBOURS or gaps[nearest[-1]] < 2 * gaps[nearest[_NEIGHBOURS // 4 - 1]]:
+        return -math.inf
+    return log_sum(logs[nearest]) - math.log(gaps[nearest[-1]])

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from dslbn.ir import Floats
+from dslbn.errors import Refusal
+from dslbn.ir import Floats, Node, Options
 from dslbn_sampling.particles import Block, Weights
 
 _KEPT = 400  # of the largest terms
@@ -15,6 +16,12 @@ _ENOUGH_TERMS = 30  # effective ones in the variance, for the tail not to matter
 _HEAVIEST = 0.7  # a Pareto index; at 1 the mean ends, and from here the error hardly falls with more samples
 _APART = 3  # a gap between the logarithms of two terms that shows those above it to be of another kind
 _MIDDLE_OF = 31
+
+
+def too_heavy(node: Node, options: Options) -> Refusal:
+    what = "mean" if options.means_only else "sd"
+    message = f"`{node.name}` has too heavy a tail for samples to show its {what}, which may not exist"
+    return Refusal(message, hint="ask for a quantile, or for a probability")
 
 
 class LargestTerms:

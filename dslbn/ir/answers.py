@@ -21,8 +21,8 @@ class Uncertainty(NamedTuple):
     """Standard errors, shaped like the numbers that they belong to.
 
     With no `draws`, they are the error of a numerical integral. A probability that no draw hit, or that
-    every draw hit, has the error 1 / effective: three of these are its 95% bound. An error is 0 only where
-    the findings fix the value.
+    every draw hit, has the heaviest draw's share of the weight as its error: three of these are its 95%
+    bound. An error is 0 only where the findings fix the value.
     """
 
     draws: int

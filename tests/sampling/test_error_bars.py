@@ -111,6 +111,14 @@ def test_a_cell_that_only_light_particles_hit_may_have_missed_a_heavy_one():
     assert result.value < 1e-11 and 1e-6 < result.stderr < 3e-5  # the true value is 1e-6
 
 
+def test_a_quantile_beside_a_gap_may_lie_across_it():
+    model = dslbn.parse("node B ~ bernoulli(0.5); node X ~ gamma(2, rate = 1); node Y = X + 1000 * B")
+    results = [model.query("quantile(Y, 0.496)", n=10_000, seed=seed) for seed in range(200)]
+    across = [result for result in results if result.value > 1000]
+    assert len(across) > 20
+    assert all(result.value - stats.gamma.ppf(0.992, 2) < 5 * result.stderr for result in across)
+
+
 def test_a_divisor_with_few_hits_is_drawn_more_or_refused():
     model = dslbn.parse("node X ~ normal(0, sd = 1)")
     ratio = model.query("P(X > 1) / P(X > 3) using lw with n = 2000")

@@ -92,8 +92,42 @@ def test_real_parents_counts_and_wide_gates(causes, alarm, prior):
     node Bad = {alarm}
     node Alarm ~ bernoulli(if Bad then 1 else {float(prior) / 2})
     """)
-    result = model.query("P(Bad = true | Alarm = true)", given or None, using="lw", n=40_000)
+    result = model.query("P(Bad = true | Alarm = true)", given or None, using="lw", precision=0.03)
     assert_near(result, 2 / 3)
+
+
+def test_rival_causes_are_both_found():
+    model = dslbn.parse("""
+    node One ~ bernoulli(1e-7)
+    for i in 1..3 { node Part[i] ~ bernoulli(1e-4) }
+    for i in 1..20 { node Idle[i] ~ bernoulli(0.1) }
+    node Three = all(Part[i] for i in 1..3)
+    node Busy = any(Idle[i] for i in 1..20)
+    node Alarm ~ bernoulli(if Three then 1 else if One then 1e-5 else 1e-18 * (1 + Busy))
+    """)
+    assert_near(model.query("P(Three = true | Alarm = true) using lw with n = 20000"), 0.5)
+
+
+def test_findings_far_from_the_prior():
+    counts = dslbn.parse("node Rate ~ gamma(2, rate = 1); node Calls ~ poisson(Rate)")
+    assert_near(counts.query("mean(Rate | Calls = 100) using lw with n = 20000"), 51)
+    normals = dslbn.parse("node X ~ normal(0, sd = 1); node Y ~ normal(X, sd = 1)")
+    assert_near(normals.query("mean(X | Y = 10) using lw with n = 20000"), 5)
+
+
+def test_a_branch_too_narrow_for_any_sample_is_not_ruled_out():
+    text = """
+    let noise = 1
+    node Level ~ gamma(2, rate = 1)
+    node Sound ~ bernoulli(0.5)
+    node Reading: real | Sound { true -> normal(Level, sd = noise); false -> normal(0, sd = 3) }
+    """
+    narrow, wider = (dslbn.parse(text, set={"noise": noise}) for noise in (1e-9, 0.01))
+    with pytest.raises(dslbn.Refusal, match="missed a rare cause"):
+        narrow.query("P(Sound = true | Reading = 1)")
+    assert narrow.query("P(Sound = true | Reading = -0.001)").upper_bound < 1e-4
+    expected = posterior(0.5, stats.gamma.pdf(1, 2), stats.norm.pdf(1, 0, 3))
+    assert_near(wider.query("P(Sound = true | Reading = 1)"), expected)
 
 
 def test_a_fault_counts_only_if_it_is_no_rarer_than_the_cause():

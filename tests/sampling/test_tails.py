@@ -50,6 +50,13 @@ def test_moments_that_do_not_exist(body, query, using):
         dslbn.parse(f"node X ~ {body}").query(query, using=using)
 
 
+def test_few_samples_do_not_pass_a_mean_that_does_not_exist():
+    model = dslbn.parse("node X ~ student_t(1, 0, scale = 1)")
+    for seed in range(30):
+        with pytest.raises(dslbn.Refusal, match="`X` has too heavy a tail"):
+            model.query("mean(X)", n=1000, seed=seed)
+
+
 VAGUE = dslbn.parse("""
 node G ~ gamma(0.001, rate = 0.001)
 node H ~ gamma(0.001, rate = 0.001)
