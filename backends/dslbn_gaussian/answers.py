@@ -8,12 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from dslbn.errors import Refusal
-from dslbn.ir import Floats, Joint, Marginals, Mixture, Modes, Uncertainty
+from dslbn.ir import Joint, Marginals, Mixture, Modes, Uncertainty
 from dslbn_gaussian._moments import mix
 from dslbn_gaussian.conditioning import Conditioned, Posterior
 from dslbn_gaussian.layout import MOST_COMPONENTS, too_large
-from dslbn_gaussian.mixtures import REPLICATES, Moments
+from dslbn_gaussian.mixtures import REPLICATES, Moments, finite
 from dslbn_gaussian.ragged import Indices, indices
 
 Answer = TypeVar("Answer", Marginals, Joint, Modes)
@@ -37,13 +36,6 @@ def _numbers(answer: Marginals | Joint | Modes) -> tuple[object, ...]:
         return *answer[:3], 0.0
     sds = np.sqrt(answer.covariance.diagonal()) if answer.means.size else ()
     return answer.probabilities, answer.means, sds, answer.log_evidence
-
-
-def finite(moments: Floats) -> Floats:
-    """A mixture's moments, which can overflow though those of its components do not."""
-    if not np.isfinite(moments).all():
-        raise Refusal("the variance of the mixture is too large to represent")
-    return moments
 
 
 def real_and_discrete(conditioned: Conditioned) -> tuple[Indices, Indices]:

@@ -11,7 +11,7 @@ from dslbn.errors import ImpossibleEvidence
 from dslbn.ir import Batch, Cases, Floats, Ints, Request
 from dslbn_gaussian._moments import mix
 from dslbn_gaussian.layout import Layout
-from dslbn_gaussian.mixtures import normalised
+from dslbn_gaussian.mixtures import finite, normalised
 from dslbn_gaussian.ragged import Indices, indices, offsets
 from dslbn_gaussian.remainder import Remainder
 
@@ -56,7 +56,7 @@ def score(remainder: Remainder, layout: Layout, request: Request, cases: Cases) 
         posterior, result.log_evidence[rows] = normalised(logs, axis=1)
         shares = _sums(posterior, shown, layout.component_count)
         shares[:, lone] = 1.0
-        means[:, rows], sds[:, rows] = mix(shares, moments, targets)
+        means[:, rows], sds[:, rows] = finite(mix(shares, moments, targets))
         result.probabilities[:, rows] = _sums(posterior, states_shown, state_starts[-1]).T
     for numbers in result[:3]:
         numbers[:, result.log_evidence == -np.inf] = np.nan

@@ -29,11 +29,13 @@ from dslbn.ir import (
     Value,
 )
 from dslbn.ir.expr import apply, leaves
+from dslbn.ir.intervals import Open, beyond
 from dslbn.lower.linear import regression_of
 
 _MOST_BOXES = 4096
 _MOST_TESTS = 2**17  # boxes times inequalities, so that a refusal comes quickly
-_LINE = (-math.inf, math.inf)
+LINE = (-math.inf, math.inf)
+_ON_THE_EDGE = 1e-13  # relative
 
 #: Slots and their slopes, the first being 1; or, if it depends on discrete parents, an expression.
 Form: TypeAlias = tuple[tuple[int, float], ...] | Expr
@@ -41,14 +43,13 @@ _Box: TypeAlias = dict[Form, tuple[float, float]]
 
 
 class Boxes(NamedTuple):
-    """`lows` and `highs` are closed ends, shaped (boxes, forms).
+    """`ends` is shaped (boxes, forms, 4): see `with_slack`.
 
     `local` reads the node's discrete parents, in their order, and then the box.
     """
 
     forms: list[Form]
-    lows: Floats
-    highs: Floats
+    ends: Floats
     local: Local
 
 
@@ -64,18 +65,28 @@ class _Inequality(NamedTuple):
     high: float
 
     def truth(self, box: _Box) -> bool | None:
-        low, high = box.get(self.form, _LINE)
+        low, high = box.get(self.form, LINE)
         if self.low <= low and high <= self.high:
             return True
         return False if high < self.low or self.high < low else None
 
     def split(self, box: _Box) -> Iterator[_Box]:
-        low, high = box.get(self.form, _LINE)
+        low, high = box.get(self.form, LINE)
         if low < self.low:
-            yield box | {self.form: (low, math.nextafter(self.low, -math.inf))}
+            yield box | {self.form: (low, beyond(self.low, -math.inf))}
         yield box | {self.form: (max(low, self.low), min(high, self.high))}
         if self.high < high:
-            yield box | {self.form: (math.nextafter(self.high, math.inf), high)}
+            yield box | {self.form: (beyond(self.high, math.inf), high)}
+
+
+def with_slack(low: float, high: float) -> tuple[float, ...]:
+    """An interval's closed ends, and those for a certain value, which rounding may move off a threshold."""
+
+    def moved(end: float, outwards: float) -> float:
+        slack = math.copysign(_ON_THE_EDGE * end, outwards) if math.isfinite(end) else 0.0
+        return end - slack if isinstance(end, Open) else end + slack
+
+    return low, high, moved(low, -1), moved(high, 1)
 
 
 def cut_into_boxes(local: Local, discrete_slots: tuple[int, ...]) -> Boxes:
@@ -109,8 +120,8 @@ def cut_into_boxes(local: Local, discrete_slots: tuple[int, ...]) -> Boxes:
         return Op(expr.name, tuple(map(by_box, expr.args))) if isinstance(expr, Op) else expr
 
     forms = list(dict.fromkeys(form for box in boxes for form in box))
-    ends = np.array([[box.get(form, _LINE) for form in forms] for box in boxes]).reshape(len(boxes), -1, 2)
-    return Boxes(forms, ends[..., 0], ends[..., 1], _rewritten(local, by_box, discrete_slots.index))
+    ends = np.array([[with_slack(*box.get(form, LINE)) for form in forms] for box in boxes])
+    return Boxes(forms, ends.reshape(len(boxes), -1, 4), _rewritten(local, by_box, discrete_slots.index))
 
 
 def _with_plain_comparisons(expr: Expr, inequalities: dict[Expr, _Inequality]) -> Expr:
@@ -155,7 +166,7 @@ def _inequality(comparison: Op) -> _Inequality | None:
     if comparison.name == "eq":
         return _Inequality(form, bound, bound)
     far = math.copysign(math.inf, -lead)
-    near = math.nextafter(bound, far) if comparison.name == "lt" else bound
+    near = beyond(bound, far) if comparison.name == "lt" else bound
     return _Inequality(form, min(near, far), max(near, far))
 
 

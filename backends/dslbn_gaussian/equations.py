@@ -49,15 +49,15 @@ class Equations:
             if isinstance(local, Table | Certain):
                 (possible,) = expand(local, [rewriting.sizes[node]]).nonzero()
                 self._constant_states[node] = possible[0] if len(possible) == 1 else -1
-        self._plain = len(kinds) == len(network.nodes) and not constant.any()
-        self._constant_switches = bool((self._constant_states >= 0).any())
+        has_constants = constant.any() or (self._constant_states >= 0).any()
+        self._plain = len(kinds) == len(network.nodes) and not has_constants
 
     def name(self, node: int) -> str:
         return self.network.nodes[self._served[node]].name
 
     def known(self, findings: Findings) -> tuple[Floats, Ints]:
         """For every node, its value or NaN, and its state or -1. They are not to be written to."""
-        if self._plain and not self._constant_switches:
+        if self._plain:
             return self._constant_values if findings.values is None else findings.values, findings.states
         values, states = self._constant_values.copy(), self._constant_states.copy()
         count = len(findings.states)

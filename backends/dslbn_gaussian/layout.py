@@ -39,6 +39,9 @@ class Groups(NamedTuple):
     def components(self, group: int) -> slice:
         return slice(self.component_start[group], self.component_start[group + 1])
 
+    def owner(self, component: int) -> int:
+        return int(np.searchsorted(self.component_start, component, "right")) - 1
+
     def block(self, cells: Floats, group: int) -> Floats:
         """A view of a group's cells, shaped (components, nodes)."""
         size = self.start[group + 1] - self.start[group]
@@ -153,17 +156,14 @@ class Layout:
     def _scopes(self, group_of: Indices, count: int) -> Ragged:
         equations, rows, size = self.equations, self._plan.rows.items, len(group_of)
         switches = equations.switches.take(rows)
-        pairs = (
-            self.group_of_row[rows][switches.owners()] * size + switches.items
-        )  # (group, node) as one number
+        pairs = self.group_of_row[rows][switches.owners()] * size + switches.items  # (group, node) in one
         pairs = pairs[~self._fixed[switches.items]]
         gated = [group_of[form] * size + gate for gate in self.gates for form in equations.gates[gate].forms]
         pairs = np.unique(np.concatenate([pairs, indices(gated)]))
         return Ragged.grouped(pairs // size, pairs % size, count)
 
     def _out_of_digits(self, plan: Plan, weights: Floats, values: Floats) -> Error:
-        component = np.isnan(weights[:, 0]).any(axis=0).argmax()
-        end = self.groups.start[np.searchsorted(self.groups.component_start, component, "right")]
+        end = self.groups.start[self.groups.owner(int(np.isnan(weights[:, 0]).any(axis=0).argmax())) + 1]
         name = self.equations.name(plan.order[end - 1])
         if (abs(values[:, plan.order]) > _FAR).any():
             return too_far(f"the evidence around `{name}`", "its density passes the range of a double")

@@ -27,7 +27,7 @@ def check_rounding(layout: Layout, logs: Floats, informed: Mask, weigh: Callable
     slack[[first + weights[first:end].argmax() for first, end in pairwise(starts.tolist())]] *= -1
     changes = abs(weigh(logs + slack).posteriors(mixed, indices(()))[0] - weights)
     if changes.max() > TOLERANCE:
-        raise too_far(_subject(layout, int((abs(slack) * changes).argmax())))
+        raise too_far(_subject(layout, layout.groups.owner(int((abs(slack) * changes).argmax()))))
 
 
 def check_range(layout: Layout, masses: dict[int, Floats], weighted: Weighted) -> None:
@@ -35,10 +35,9 @@ def check_range(layout: Layout, masses: dict[int, Floats], weighted: Weighted) -
     for group, logs in masses.items():
         least = logs.min(initial=0, where=logs > -np.inf)
         if least <= LEAST_LOG_MASS / 2 and weighted.joint(()).log_evidence <= LEAST_LOG_MASS / 2:
-            subject = _subject(layout, layout.groups.component_start[group])
+            subject = _subject(layout, group)
             raise too_far(subject, "even the logarithm of its probability cannot be represented")
 
 
-def _subject(layout: Layout, component: int) -> str:
-    group = np.searchsorted(layout.groups.component_start, component, "right") - 1
-    return f"the evidence around `{layout.name_of(int(group))}`"
+def _subject(layout: Layout, group: int) -> str:
+    return f"the evidence around `{layout.name_of(group)}`"

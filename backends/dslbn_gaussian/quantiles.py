@@ -11,9 +11,8 @@ import numpy as np
 from dslbn.ir import Floats, Quantile, Uncertainty
 from dslbn.lower.truncated_normal import log_masses
 from dslbn_gaussian._moments import mix
-from dslbn_gaussian.answers import finite
 from dslbn_gaussian.conditioning import Conditioned, Truncation
-from dslbn_gaussian.mixtures import NEGLIGIBLE, REPLICATES
+from dslbn_gaussian.mixtures import NEGLIGIBLE, REPLICATES, finite
 from dslbn_gaussian.ragged import Mask, indices
 from dslbn_gaussian.truncation import Bounds
 
@@ -77,10 +76,8 @@ def _truncated_chances(
     means = np.column_stack([bounds.means, means])
 
     def chances(low: float, high: float) -> Floats:
-        lows, highs = (
-            np.insert(ends, ends.shape[-1], end, axis=-1) for ends, end in zip(bounds[2:], (low, high))
-        )
-        logs = Bounds(means, rows, lows, highs).integrate(wanted).pooled().logs
+        ends = (np.insert(own, own.shape[-1], end, axis=-1) for own, end in zip(bounds[2:], (low, high) * 2))
+        logs = Bounds(means, rows, *ends).integrate(wanted).pooled().logs
         return np.exp(logs - np.where(whole > -np.inf, whole, np.inf))
 
     return chances

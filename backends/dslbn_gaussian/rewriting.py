@@ -24,8 +24,7 @@ class Gate(NamedTuple):
     """A discrete helper whose state is the box that the real nodes `forms` lie in. See `Boxes`."""
 
     forms: list[int]
-    lows: Floats
-    highs: Floats
+    ends: Floats
 
 
 class Rewriting:
@@ -122,12 +121,12 @@ class Rewriting:
     def _gated(self, parents: tuple[int, ...], local: Local) -> tuple[tuple[int, ...], Local]:
         """The parents and the body of a node, with a gate in place of the real parents."""
         slots = tuple(slot for slot, parent in enumerate(parents) if self.sizes[parent])
-        forms, lows, highs, by_box = self._boxes(local, slots)
+        forms, ends, by_box = self._boxes(local, slots)
         inputs = [self._form(parents, form) for form in forms]
-        gate = self._helper(tuple(inputs), 0, len(lows))
-        self.gates[gate] = Gate(inputs, lows, highs)
-        uniform = Table(frozen(np.full(len(lows), 1 / len(lows))))
-        self.changed[gate] = Node(f"{self._nodes[self._at].name} (region)", numbered(len(lows)), (), uniform)
+        gate = self._helper(tuple(inputs), 0, len(ends))
+        self.gates[gate] = Gate(inputs, ends)
+        uniform = Table(frozen(np.full(len(ends), 1 / len(ends))))
+        self.changed[gate] = Node(f"{self._nodes[self._at].name} (region)", numbered(len(ends)), (), uniform)
         return (*(parents[slot] for slot in slots), gate), by_box
 
     def _form(self, parents: tuple[int, ...], form: Form) -> int:

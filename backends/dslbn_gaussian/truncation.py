@@ -13,6 +13,7 @@ from dslbn.errors import Refusal
 from dslbn.ir import Floats
 from dslbn.ir.requests import Intervals
 from dslbn.lower.truncated_normal import standard_moments
+from dslbn_gaussian.boxes import LINE, with_slack
 from dslbn_gaussian.integrals import Region, operations
 from dslbn_gaussian.layout import Layout
 from dslbn_gaussian.mixtures import NEGLIGIBLE, REPLICATES, Moments
@@ -23,19 +24,21 @@ from dslbn_gaussian.separation import Slabs
 _FARTHEST = 1e150  # sds; the square of more may not be a double
 LEAST_LOG_MASS = -(_FARTHEST**2) / 2  # stands for that of an interval farther out, which is not impossible
 _REFINING_OPERATIONS = 3e9  # past this, the coarse rules stand, with their larger errors
-_ON_THE_EDGE = 1e-13  # relative
 
 
 class Bounds(NamedTuple):
     """lows <= means + rows · z <= highs for a standard normal z, in one of some disjoint pieces.
 
     `means` is shaped (components, nodes), `rows` has a last axis for z, and the ends a first one for pieces.
+    `least` and `most` are the ends for a node that is certain.
     """
 
     means: Floats
     rows: Floats
     lows: Floats
     highs: Floats
+    least: Floats
+    most: Floats
 
     def integrate(self, wanted: Mask) -> Moments:
         """The moments of z, shaped (pieces, replicates, components). One node needs only one replicate."""
@@ -84,40 +87,26 @@ class Bounds(NamedTuple):
 
     def _held(self) -> Mask:
         """For each piece and component, whether the certain nodes lie inside and the others have room."""
-        certain = ~self.rows.any(axis=-1)
-        if not certain.any():
-            return np.asarray((self.lows < self.highs).all(axis=-1))
-        values = np.broadcast_to(self.means, self.lows.shape).copy()
-        for ends, outwards in ((self.lows, -math.inf), (self.highs, math.inf)):
-            near = certain & (abs(values - ends) <= _ON_THE_EDGE * abs(values))
-            values[near] = [_threshold(end, outwards) for end in ends[near].tolist()]
-        inside = (self.lows <= values) & (values <= self.highs)
-        return np.asarray(np.where(certain, inside, self.lows < self.highs).all(axis=-1))
+        inside = (self.least <= self.means) & (self.means <= self.most)
+        return np.asarray(np.where(self.rows.any(axis=-1), self.lows < self.highs, inside).all(axis=-1))
 
 
-def _threshold(end: float, outwards: float) -> float:
-    """The number that an interval's end was written as: an open end is the double next to it."""
-    return min(end, math.nextafter(end, outwards), key=lambda number: len(repr(number)))
-
-
-def ends_of(
-    layout: Layout, group: int, nodes: list[int], intervals: Mapping[int, Intervals]
-) -> tuple[Floats, Floats]:
-    """The `lows` and `highs` of some nodes of a group."""
-    pieces = np.array(list(itertools.product(*(intervals.get(node, [(-np.inf, np.inf)]) for node in nodes))))
+def ends_of(layout: Layout, group: int, nodes: list[int], intervals: Mapping[int, Intervals]) -> Floats:
+    """The four ends of `Bounds`, on a first axis, for some nodes of a group."""
+    own = ([with_slack(*interval) for interval in intervals.get(node, [LINE])] for node in nodes)
     scope = layout.groups.scopes.row(group)
     shape = layout.equations.sizes[scope].tolist()
-    ends = pieces.reshape(-1, 1, len(nodes), 2).repeat(math.prod(shape), axis=1)
-    lows, highs = ends[..., 0], ends[..., 1]
+    ends = np.array(list(itertools.product(*own))).reshape(-1, 1, len(nodes), 4)
+    ends = ends.repeat(math.prod(shape), axis=1)
     for axis, node in enumerate(scope):
         if gate := layout.equations.gates.get(node):
             boxes = np.arange(ends.shape[1]) // math.prod(shape[axis + 1 :]) % shape[axis]
-            for form, low, high in zip(gate.forms, gate.lows.T, gate.highs.T):
+            for form, sides in zip(gate.forms, gate.ends[boxes].swapaxes(0, 1)):
                 if layout.groups.of[form] == group:
-                    column = nodes.index(form)
-                    lows[..., column] = np.maximum(lows[..., column], low[boxes])
-                    highs[..., column] = np.minimum(highs[..., column], high[boxes])
-    return lows, highs
+                    cut = ends[:, :, nodes.index(form)]
+                    cut[..., 0::2] = np.maximum(cut[..., 0::2], sides[:, 0::2])
+                    cut[..., 1::2] = np.minimum(cut[..., 1::2], sides[:, 1::2])
+    return np.moveaxis(ends, -1, 0)
 
 
 def bounded_nodes(layout: Layout, intervals: Mapping[int, Intervals]) -> dict[int, list[int]]:

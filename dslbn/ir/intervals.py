@@ -7,6 +7,16 @@ from dslbn.ir.expr import Const, Expr, Op, Value
 from dslbn.ir.requests import Intervals
 
 
+class Open(float):
+    """An end that is the double next to a threshold which the interval leaves out."""
+
+
+def beyond(end: float, direction: float) -> float:
+    """The first number past an end, as an end of what lies on that side."""
+    following = nextafter(end, direction)
+    return following if isinstance(end, Open) else Open(following)
+
+
 def intersection(a: Intervals, b: Intervals) -> Intervals:
     overlaps = ((max(x[0], y[0]), min(x[1], y[1])) for x in a for y in b)
     return tuple(sorted((low, high) for low, high in overlaps if low <= high))
@@ -22,8 +32,8 @@ def intervals_of(condition: Expr, whole: bool) -> Intervals | None:
 
 
 def _complement(intervals: Intervals) -> Intervals:
-    starts = [-inf, *(nextafter(high, inf) for _, high in intervals)]
-    ends = [*(nextafter(low, -inf) for low, _ in intervals), inf]
+    starts = [-inf, *(beyond(high, inf) for _, high in intervals)]
+    ends = [*(beyond(low, -inf) for low, _ in intervals), inf]
     return tuple((low, high) for low, high in zip(starts, ends) if low <= high and low < inf and high > -inf)
 
 
@@ -32,9 +42,9 @@ def _solve(condition: Expr) -> Intervals | None:
         case Op("eq", (Value(), Const(c)) | (Const(c), Value())):
             return ((c, c),)
         case Op("le" | "lt" as name, (Value(), Const(c))):
-            return ((-inf, c if name == "le" else nextafter(c, -inf)),)
+            return ((-inf, c if name == "le" else beyond(c, -inf)),)
         case Op("le" | "lt" as name, (Const(c), Value())):
-            return ((c if name == "le" else nextafter(c, inf), inf),)
+            return ((c if name == "le" else beyond(c, inf), inf),)
         case Op("and" | "or" | "not" as name, args):
             parts = [part for part in map(_solve, args) if part is not None]
             if len(parts) < len(args):

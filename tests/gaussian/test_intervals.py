@@ -185,3 +185,23 @@ node Reading ~ normal(Count, sd = 2)
 )
 def test_step_functions_and_forced_counts(query, expected):
     assert STEPS.query(query, using="gaussian").value == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("value", ["1/7", "9/7", "-22/7", "0.1 + 0.2", "0", "2"])
+def test_a_point_mass_on_a_threshold_is_inside_a_closed_end_and_outside_an_open_one(value):
+    model = dslbn.parse(f"""
+        let c = {value}
+        node A ~ bernoulli(0.3); node X | A {{ true -> c; false -> normal(0, sd = 1) }}; node Y = 3 * X""")
+    expected = {
+        "P(X >= c | A = true)": 1,
+        "P(X > c | A = true)": 0,
+        "P(Y <= 3 * c | A = true)": 1,
+        "P(Y / 3 < c | A = true)": 0,
+        "P(A = true | X in c..c)": 1,
+        "P(A = true | Y > 3 * c)": 0,
+        "P(A = true | not (X <= c or X > 9))": 0,
+        "P(A = true | not (X < c or X > c))": 1,
+    }
+    assert {query: model.query(query, using="gaussian").value for query in expected} == pytest.approx(
+        expected
+    )

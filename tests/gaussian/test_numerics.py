@@ -2,6 +2,7 @@
 
 import math
 
+import pandas as pd
 import pytest
 from scipy.special import log_ndtr
 from scipy.stats import norm
@@ -118,3 +119,11 @@ def test_point_masses_that_exclude_each_other_are_counted():
               for i in 1..2 { node Y[i] ~ normal(0, sd = (G = a)) }"""
     assert value(text, "P(H = b | X = 0, Y[1] = 0, Y[2] = 0)") == 1
     assert value(text, "P(H = b | X = 0, Y[1] = 0)") == close(0.1)
+
+
+def test_a_table_gets_no_infinite_sd():
+    model = dslbn.parse(
+        "node A ~ bernoulli(0.5); node B ~ bernoulli(0.5); node X ~ normal(1e200 * A, sd = 1)"
+    )
+    with pytest.raises(dslbn.Error, match="too large to represent"):
+        model.predict(pd.DataFrame({"B": [True, False]}), targets=["X"], using="gaussian")
