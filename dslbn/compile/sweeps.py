@@ -13,6 +13,7 @@ from typing import ParamSpec, TypeVar
 
 import numpy as np
 
+from dslbn import limits
 from dslbn.compile.comparisons import beside
 from dslbn.compile.evidence import point
 from dslbn.compile.expressions import index_label, number, value
@@ -80,6 +81,7 @@ class Sweep:
         columns = [self._positions(one) for one in references]
         a, b = len(places) // 3, 2 * len(places) // 3
         model, witness = compiled(a), compiled(b)
+        limits.ITERATIONS.check(len(model.parents) * len(places) // 4)
         moving = {column[a]: column for column in columns}
         _require(all(moving[column[a]] == column for column in columns) and moving.keys() <= {*model.parents})
         slots = [moving.get(parent) or [parent] * len(places) for parent in model.parents]

@@ -16,7 +16,7 @@ import atheris
 from plausible import DATA, ODDITIES, plausible
 
 TARGET = sys.argv.pop(1)
-with atheris.instrument_imports(include=["dslbn"]):
+with atheris.instrument_imports(include=["dslbn" if TARGET == "bn" else "dslbn.formats"]):
     import checks
 
     from dslbn import formats, limits
