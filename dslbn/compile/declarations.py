@@ -29,12 +29,20 @@ class Declared(NamedTuple):
     scope: Scope
     replaced: Declared | Imported | None = None
 
+    def first(self) -> Declared | Imported:
+        """The declaration that the others replace."""
+        return self.replaced.first() if isinstance(self.replaced, Declared) else self.replaced or self
+
 
 class Imported(NamedTuple):
     """A node of a foreign network, whose own first node stands at `offset`."""
 
     network: Network
     offset: int
+
+
+def file_of(span: Span) -> str:
+    return os.path.realpath(span.source.name)
 
 
 def changes_model(statements: Statements) -> bool:
@@ -81,6 +89,8 @@ class Declarations:
         self.sweeps: list[tuple[Sweep, tree.Node, range]] = []  # with the positions of the statement's nodes
         self.factors: list[tuple[tree.Factor, Scope] | Imported] = []
         self.fits: list[list[tuple[tree.Fit, Scope]]] = []  # for the file, and for each scenario
+        self.imported_fits: dict[str, list[tuple[tree.Fit, Scope]]] = {}  # by file, the innermost first
+        self.includes: dict[str, set[str]] = {}  # for each imported file, itself and all that it imports
         self.notes = Notes()
         self._loader = loader
         self._problems = problems
@@ -98,7 +108,7 @@ class Declarations:
         ]
         for depth, ((statements, _), scope) in enumerate(zip(layers, scopes)):
             origin = statements[0].span if statements else None
-            self._hoist(statements, scope, [os.path.realpath(origin.source.name)] if origin else [])
+            self._hoist(statements, scope, [file_of(origin)] if origin else [])
             self._replace()
             self._problems.stop_if_any()
             if not depth:
@@ -142,6 +152,9 @@ class Declarations:
             content = self._imports[id(statement)] = self._loader.load(path)
             if not isinstance(content, Network):
                 self._hoist(content, self.scope, [*importing, key])
+        self.includes.setdefault(key, {key})
+        for importer in importing[1:]:
+            self.includes.setdefault(importer, {importer}).update(self.includes[key])
 
     def _override(self, overrides: Mapping[str, object]) -> None:
         """A value is from Python, or it is the source of one, from the command line."""
@@ -184,7 +197,14 @@ class Declarations:
                     if isinstance(content, Network):
                         self._problems.attempt(statement, scope, self._network, content, statement.span)
                     else:
-                        self._declare(content, self.scope)
+                        self._declare_imported(content)
+
+    def _declare_imported(self, statements: Statements) -> None:
+        """A file's `fit` is its own affair: it is kept apart from those of the importer."""
+        self.fits.append([])
+        self._declare(statements, self.scope)
+        if fits := self.fits.pop():
+            self.imported_fits[file_of(fits[0][0].span)] = fits
 
     def _loop(self, loop: tree.Loop, scope: Scope) -> None:
         nodes = [statement for statement in loop.body if isinstance(statement, tree.Node)]

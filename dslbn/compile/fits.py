@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dslbn.compile.data import data_source
-from dslbn.compile.declarations import Declarations, Declared
+from dslbn.compile.declarations import Declarations, Declared, Imported, file_of
 from dslbn.compile.queries import setting
 from dslbn.compile.scope import Namespace, Scope
-from dslbn.errors import Diagnostic, Error, Span
+from dslbn.errors import Diagnostic, Error, Span, listing
 from dslbn.ir import Domain, Network, Options
 from dslbn.ir.queries import Setting
 from dslbn.learn.settings import Report, Settings, settings_of
@@ -23,7 +23,7 @@ from dslbn.syntax import tree
 if TYPE_CHECKING:
     from dslbn.data.sheets import Sheet
 
-_UNCONVERGED = "EM did not converge in {:,} iterations: the option `iterations` allows more"
+_NOTHING = "every node has a body, so there is nothing to fit"
 
 
 class FitRequest(NamedTuple):
@@ -35,11 +35,12 @@ class FitRequest(NamedTuple):
 
 
 class _Layer(NamedTuple):
-    """The fits of the file, or of one scenario. Their tables are pooled."""
+    """The fits of one file, or of one scenario. Their tables are pooled."""
 
     sheets: list[Sheet]
     settings: Settings
     span: Span | None
+    owned: frozenset[int] | None = None  # an imported file's nodes
 
 
 class Fits:
@@ -55,16 +56,32 @@ class Fits:
         self._declarations, self._request, self._warnings = declarations, request, warned
         self._outer = outer
         self._tables = request.tables if request else ()
-        self.any = bool(self._tables) or any(declarations.fits)
+        self.any = bool(self._tables) or any(declarations.fits) or bool(declarations.imported_fits)
 
     @cached_property
     def _layers(self) -> list[_Layer]:
-        return [self._layer(fits) for fits in self._declarations.fits if fits or self._tables]
+        imported = {} if self._tables else self._declarations.imported_fits
+        layers = [self._layer(fits, self._nodes_of(file)) for file, fits in imported.items()]
+        return layers + [self._layer(fits) for fits in self._declarations.fits if fits or self._tables]
 
-    def _layer(self, fits: Sequence[tuple[tree.Fit, Scope]]) -> _Layer:
+    def _nodes_of(self, file: str) -> frozenset[int]:
+        """Those of an imported file and of its own imports. Foreign ones, which have bodies, count too."""
+        files, resolve = self._declarations.includes[file], cache(file_of)
+        firsts = (node.first() if isinstance(node, Declared) else node for node in self._declarations.nodes)
+        return frozenset(
+            position
+            for position, first in enumerate(firsts)
+            if not isinstance(first, Declared)
+            or resolve(first.statement.span._replace(start=0, end=0)) in files
+        )
+
+    def _layer(self, fits: Sequence[tuple[tree.Fit, Scope]], owned: frozenset[int] | None = None) -> _Layer:
         from dslbn.data.reading import open_sheet
 
-        names = self._declarations.names
+        names = [
+            name if owned is None or n in owned else f"\0{n}"
+            for n, name in enumerate(self._declarations.names)
+        ]
         sheets, options = [open_sheet(table, names) for table in self._tables], dict[str, Setting]()
         for statement, scope in fits:
             try:
@@ -76,7 +93,7 @@ class Fits:
                     hint = "the tables of all the `fit`s here are pooled, so they share their options"
                     raise Error(f"`{option.name}` is given two values", option.span, hint)
         settings = settings_of([*options.values(), *(self._request.settings if self._request else ())])
-        return _Layer(sheets, settings, fits[0][0].span if fits and not self._tables else None)
+        return _Layer(sheets, settings, fits[0][0].span if fits and not self._tables else None, owned)
 
     @cached_property
     def column_type(self) -> Callable[[int, str], Domain]:
@@ -86,36 +103,74 @@ class Fits:
         untyped = [
             position
             for position, node in enumerate(self._declarations.nodes)
-            if isinstance(node, Declared) and node.statement.type is None and node.statement.body is None
+            if isinstance(node, Declared) and (_is_bare(node) or _is_bare(node.first()))
         ]
-        return ColumnTypes([sheet for layer in self._layers for sheet in layer.sheets], untyped).domain
+        readers = [(layer.owned, layer.sheets) for layer in self._layers if layer.owned is not None]
+        readers.append(
+            (frozenset(untyped), [s for layer in self._layers if not layer.owned for s in layer.sheets])
+        )
+        types: dict[int, ColumnTypes] = {}
+        for owned, sheets in readers:
+            nodes = owned.intersection(untyped).difference(types)
+            types |= dict.fromkeys(nodes, ColumnTypes(sheets, nodes))
+        return lambda node, name: types[node].domain(node, name)
 
     def apply(self, network: Network) -> tuple[Network, Report | None]:
-        from dslbn.learn.fitting import fit, to_estimate, with_locals
+        from dslbn.learn.fitting import to_estimate, with_locals
 
         layers, request, report = self._layers, self._request, None
         if not network.without_body and not request:
             if self._declarations.fits[-1]:
-                self._warn("every node has a body, so there is nothing to fit", layers[-1])
+                self._warn(_NOTHING, layers[-1])
             return network, None
-        options = request.options if request else Options(default_memory(), default_threads())
-        for layer, nodes in zip(layers, _shares(network, set(to_estimate(network)), layers)):
-            inherited = not (request or (layer is layers[-1] and self._declarations.fits[-1]))
+        shares = _shares(network, set(to_estimate(network)), layers, bool(self._declarations.fits[0]))
+        for layer, nodes in zip(layers, shares):
+            own = layer is layers[-1] and self._declarations.fits[-1]
+            inherited = not (request or own) or layer.owned is not None
             if inherited and (outer := self._outer) and all(_is_as_in(outer, network, n) for n in nodes):
                 network = with_locals(network, {node: outer.nodes[node].local for node in nodes})
                 continue
-            try:
-                if nodes or request:
-                    network, report = fit(network, nodes, layer.sheets, layer.settings, options, inherited)
-            except Error as error:
-                raise error.at(layer.span) from None
-            if report and not report.converged:
-                self._warn(_UNCONVERGED.format(report.iterations), layer)
+            if nodes or (request and layer.owned is None):
+                network, report = self._fit(network, nodes, layer, inherited)
+            elif own:
+                self._warn(_NOTHING, layer)
         return network, report
+
+    def _fit(
+        self, network: Network, nodes: set[int], layer: _Layer, inherited: bool
+    ) -> tuple[Network, Report]:
+        from dslbn.learn.fitting import fit
+
+        request, factors = self._request, network.factors
+        if inherited:  # the factors of an importer or a scenario come after the fit
+            files = self._declarations.includes.get(file_of(layer.span), ()) if layer.span else ()
+            network = replace(
+                network, factors=tuple(f for f in factors if f.span and file_of(f.span) in files)
+            )
+        options = request.options if request else Options(default_memory(), default_threads())
+        try:
+            network, report = fit(network, nodes, layer.sheets, layer.settings, options, inherited)
+        except Error as error:
+            raise error.at(layer.span) from None
+        for doubt in _doubts(report, columns=not request):
+            self._warn(doubt, layer)
+        return replace(network, factors=factors), report
 
     def _warn(self, message: str, layer: _Layer) -> None:
         if (warning := Diagnostic(message, layer.span, None, "warning")) not in self._warnings:
             self._warnings.append(warning)
+
+
+def _is_bare(node: Declared | Imported) -> bool:
+    return isinstance(node, Declared) and node.statement.type is None and node.statement.body is None
+
+
+def _doubts(report: Report, columns: bool = True) -> Iterator[str]:
+    if columns and report.hidden and report.unmatched:  # a misspelled name would pass for a hidden node
+        hidden, unused = listing(report.hidden), listing(report.unmatched)
+        yield f"no column shows {hidden}, so EM takes it as hidden; these columns match no node: {unused}"
+    if not report.converged:
+        yield f"EM did not converge in {report.iterations:,} iterations: the option `iterations` allows more"
 
 
 def _is_as_in(outer: Network, network: Network, position: int) -> bool:
@@ -126,17 +181,27 @@ def _is_as_in(outer: Network, network: Network, position: int) -> bool:
     return all(outer.nodes[n].domain == network.nodes[n].domain for n in (position, *node.parents))
 
 
-def _shares(network: Network, open_: set[int], layers: Sequence[_Layer]) -> list[set[int]]:
-    """What each layer estimates. A scenario takes over what its tables show, and hidden nodes above."""
+def _shares(network: Network, open_: set[int], layers: Sequence[_Layer], own: bool) -> list[set[int]]:
+    """What each layer estimates. A scenario takes over what its tables show, and hidden nodes above.
+
+    `own` says that the main file has a layer.
+    """
     from dslbn.graph.pruning import with_ancestors
 
     shown = [{node for sheet in layer.sheets for node in sheet.columns} for layer in layers]
     hidden, waiting, shares = open_.difference(*shown), set(open_), []
-    for seen in shown:
+    closed: set[int] = set()  # what an imported file has estimated is for no other file to change
+    first = next((layer for layer in layers if layer.owned is None), None) if own else None
+    for layer, seen in zip(layers, shown):
         above = with_ancestors(network, seen)
-        shares.append((open_ & seen) | ((hidden | waiting) & above))
-        waiting -= shares[-1]
-    shares[-1] |= waiting
+        share = (
+            (open_ & seen) | ((hidden | waiting) & above) if layer.owned is None else waiting & layer.owned
+        )
+        shares.append(share - closed if layer is first else share)
+        waiting -= share
+        closed |= set() if layer.owned is None else share
+    if layers[-1].owned is None:
+        shares[-1] |= waiting
     return [set() if share <= set().union(*shares[n + 1 :]) else share for n, share in enumerate(shares)]
 
 
@@ -166,6 +231,6 @@ def refit(
     names = copy.copy(names)
     names.untyped, names.domains = set(), [node.domain for node in listed]
     network, names.fit_report = fit(replace(network, nodes=tuple(listed)), open_, [sheet], checked, options)
-    if not names.fit_report.converged:
-        warnings.warn(_UNCONVERGED.format(names.fit_report.iterations), stacklevel=3)
+    for doubt in _doubts(names.fit_report):
+        warnings.warn(doubt, stacklevel=3)
     return network, names

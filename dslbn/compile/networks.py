@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from dslbn import limits
 from dslbn.compile import types
 from dslbn.compile.bodies import Bodies, factor
@@ -134,7 +136,9 @@ class NetworkBuilder:
 
     def _infer_one(self, position: int, declaration: Declared) -> bool:
         body = declaration.statement.body
-        if body is not None:
+        if kept := self._kept_type(position, declaration):
+            domain, open_ended = kept, False
+        elif body is not None:
             domain, open_ended = types.inferred(self.names[position], body, declaration.scope)
         elif self._fits.any:
             domain, open_ended = self._fits.column_type(position, self.names[position]), False
@@ -145,6 +149,19 @@ class NetworkBuilder:
         if open_ended:
             self.space.inferred.add(position)
         return True
+
+    def _kept_type(self, position: int, declaration: Declared) -> Domain | None:
+        """The type that a replaced node had from its column, or from the labels in its body."""
+        first, name = declaration.first(), self.names[position]
+        if first is declaration or not isinstance(first, Declared):
+            return None
+        with suppress(Error):
+            if (body := first.statement.body) is None:
+                return self._fits.column_type(position, name) if self._fits.any else None
+            if not getattr(body, "certain", False):
+                domain, open_ended = types.inferred(name, body, first.scope)
+                return domain if domain.discrete and not open_ended else None
+        return None
 
     def _copies(self, sweep: Sweep, statement: tree.Node, places: range) -> list[tuple[int, Node]]:
         """The nodes of a loop that need no compiling of their own."""

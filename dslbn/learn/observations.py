@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,8 +12,11 @@ from numpy.typing import NDArray
 from dslbn.data.columns import Indices, encode, gapless, present
 from dslbn.data.sheets import Sheet
 from dslbn.errors import Error, listing
-from dslbn.ir import Cases, Floats, Network
+from dslbn.ir import Cases, Certain, Floats, Local, Network, Rows
+from dslbn.ir.expr import Inputs, evaluate
 from dslbn.ir.queries import Finding
+from dslbn.ir.tables import by_branch, outcome_states
+from dslbn.lower.faults import Fault, raise_first_fault
 
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -106,4 +110,40 @@ def observe(network: Network, sheets: Sequence[Sheet]) -> Observations:
 
     values = None if network.discrete else joined([part.values for part in parts], np.nan)
     states = joined([part.states for part in parts], narrow(-1))
-    return Observations(network, Cases(range(size), states, values), chunks)
+    data = Observations(network, Cases(range(size), states, values), chunks)
+    return Observations(network, Cases(range(size), states, values), chunks) if _derive(data) else data
+
+
+def _derive(data: Observations) -> bool:
+    """Fill in the deterministic nodes that no row shows and every row fixes, such as `X^2`."""
+    network, rows = data.network, data.seen.shape[1]
+    full = {node for node, row in enumerate(data.seen) if row.all()}
+    count = len(full)
+    for node in network.order:
+        _, _, parents, local, *_ = network.nodes[node]
+        certain = all(
+            isinstance(one, Certain) for one in (local.branches if isinstance(local, Rows) else [local])
+        )
+        if local and certain and data.bearing[node] and not data.shown[node] and full.issuperset(parents):
+            inputs = [data.cells(parent) for parent in parents]
+            try:
+                raise_first_fault(partial(_fill, data.cells(node), local, inputs), rows, lambda row: [row])
+            except Fault as fault:
+                raise data.ruled_out(fault.states[0], parents, node, fault.error.message) from None
+            full.add(node)
+    return len(full) > count
+
+
+def _fill(cells: NDArray[Any], local: Local, inputs: Sequence[Any], rows: Indices) -> None:
+    cells[rows] = _outcomes(local, [column[rows] for column in inputs])[..., 0]
+
+
+def _outcomes(local: Local, inputs: Inputs) -> Floats:
+    """A deterministic node's states or values, as one column."""
+    if isinstance(local, Rows):
+        return by_branch(local, dict(enumerate(inputs)), 1, _outcomes)
+    assert isinstance(local, Certain)
+    values = evaluate(local.value, inputs)[..., None]
+    if not np.isfinite(values).all():
+        raise Error("the result is undefined or infinite")
+    return outcome_states(values, local.outcomes).astype(np.float64) if local.outcomes else values
