@@ -21,7 +21,7 @@ _MOST_ENTRIES = 10**7  # in the factors of the nodes that share one distribution
 
 
 class Simpler(NamedTuple):
-    """The same nodes in the same places. `log_scale` is ln of the weight that was taken out."""
+    """A network whose nodes keep their places. `log_scale` is ln of the weight that was taken out."""
 
     network: Network
     findings: Findings

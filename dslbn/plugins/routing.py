@@ -34,7 +34,7 @@ class Router:
         self._whole = Part(network)
         self._part = lru_cache(_PARTS_KEPT)(partial(_part, network))
         self._sole: dict[str | None, tuple[object, Backend | None, Engine | None]] = {}
-        self._last_known: tuple[Findings, list[int], Simpler | None, Router | None] | None = None
+        self._last_known: tuple[Findings, list[int], tuple[Simpler, Router] | None] | None = None
 
     def ask(self, primitive: Primitive, request: Request, using: str | None, *args: Any) -> Routed:
         """Answer with the method `using`, or refuse with each backend's reason."""
@@ -82,7 +82,7 @@ class Router:
         for tier in tiers:
             plain = self._offers(tier, primitive, request, args, real)
             for offers, drops_findings in chain(
-                plain, self._offers_with_known(tier, primitive, request, args)
+                plain, self._rewritten_offers(tier, primitive, request, args)
             ):
                 for backend, part, engine in _cheapest_first(offers, primitive, request, refusals):
                     try:
@@ -131,29 +131,38 @@ class Router:
         second, backend, reason = self.ask(primitive, requests[1], using)
         return joined(self.network, request.nodes, requests, first, second), backend, reason
 
-    def _offers_with_known(
+    def _rewritten_offers(
         self, tier: list[Backend], primitive: Primitive, request: Request, args: tuple[Any, ...]
     ) -> Iterator[tuple[list[tuple[Backend, Part]], bool]]:
-        """Exact methods may take the network once the known real values have gone into it."""
+        """For exact methods, the network with its known real values put in; for others, without factors."""
+        network = self.network
+        if not tier or primitive in ("cliques", "batch", "counts"):
+            return
+        if tier[0].exact:
+            found = None if network.discrete else self._with_known(request)
+        else:
+            from dslbn.lower.factors import directed
+
+            simpler = directed(network, request.findings) if network.undirected else None
+            found = simpler and (simpler, Router(simpler.network, posteriors_only=self._posteriors_only))
+        if found:
+            simpler, inner = found
+            request = request._replace(findings=simpler.findings)
+            real = inner._asks_real(request, args)
+            for offers, drops_findings in inner._offers(tier, primitive, request, args, real):
+                yield [(backend, Rewritten(part, simpler)) for backend, part in offers], drops_findings
+
+    def _with_known(self, request: Request) -> tuple[Simpler, Router] | None:
         from dslbn.graph.pruning import ancestors
         from dslbn.lower.known import with_known
 
-        network, findings = self.network, request.findings
-        if network.discrete or not (tier and tier[0].exact) or primitive in ("cliques", "batch", "counts"):
-            return
-        needed = ancestors(network, [*request.nodes, *findings.nodes()])
-        last = self._last_known
+        findings, last = request.findings, self._last_known
+        needed = ancestors(self.network, [*request.nodes, *findings.nodes()])
         if last is None or last[0] is not findings or last[1] != needed:
-            simpler = with_known(network, findings, needed)
-            inner = simpler and Router(simpler.network, posteriors_only=self._posteriors_only)
-            last = self._last_known = findings, needed, simpler, inner
-        _, _, simpler, inner = last
-        if simpler and inner:
-            request = request._replace(findings=simpler.findings)
-            for offers, drops in inner._offers(
-                tier, primitive, request, args, inner._asks_real(request, args)
-            ):
-                yield [(backend, Rewritten(part, simpler)) for backend, part in offers], drops
+            simpler = with_known(self.network, findings, needed)
+            found = simpler and (simpler, Router(simpler.network, posteriors_only=self._posteriors_only))
+            last = self._last_known = findings, needed, found
+        return last[2]
 
     def _offers(
         self, tier: list[Backend], primitive: Primitive, request: Request, args: tuple[Any, ...], real: bool

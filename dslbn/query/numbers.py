@@ -54,7 +54,16 @@ def _log_evidence(kind: str, case: Case) -> Number:
     joint, origin = case.ask("joint", ())
     value, errors = joint.log_evidence, joint.uncertainty
     if kind == "loglik" and case.network.undirected:
-        value -= case._replace(evidence=(), local=()).ask("joint", ())[0].log_evidence
+        options = case.options._replace(
+            stream=case.options.stream + 2**20
+        )  # so that the errors are independent
+        total, source = case._replace(evidence=(), local=(), options=options).ask("joint", ())
+        value = value - total.log_evidence if case.findings() else 0.0
+        if other := total.uncertainty:
+            origin = origin if errors else origin._replace(method=source.method, reason=source.reason)
+            errors = other._replace(
+                log_evidence=math.hypot(other.log_evidence, errors.log_evidence if errors else 0)
+            )
     return Number(origin, kind, value, errors and errors.log_evidence, errors)
 
 

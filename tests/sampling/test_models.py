@@ -146,10 +146,16 @@ def test_intervals_count_the_mass_of_certain_branches(using):
 
 
 @both
-def test_factors_are_refused(using):
-    model = dslbn.parse("node A: {x, y} ~ flat\nfactor A { x -> 3; else -> 1 }")
-    with pytest.raises(dslbn.Error, match="factors"):
-        model.marginals(using=using)
+def test_factors_count_as_observed_children(using):
+    model = dslbn.parse("""
+        node A: {x, y} ~ flat; node B: {x, y, z} ~ flat
+        factor A, B { x, x -> 30; y, z -> 0; else -> 1 }
+        node N ~ poisson(if A = x then 2 else 5)""")
+    assert_near(model.query("mean(N)", using=using), (32 * 2 + 2 * 5) / 34)
+    assert_near(model.query("P(A = x | B != x)", using=using), 2 / 3)
+    assert_near(model.query("logz", using=using), math.log(34))
+    assert_near(model.loglik("B = y", using=using), math.log(2 / 34))
+    assert_near(model.loglik("N < 1"), math.log((32 * math.exp(-2) + 2 * math.exp(-5)) / 34))
 
 
 @pytest.mark.parametrize(
