@@ -39,9 +39,11 @@ cdef enum:
 # A hash table of strings. A key is a string's length and its last seven bytes, and 0 in a free slot.
 cdef struct Strings:
     uint64_t keys[SLOTS]
-    int32_t codes[SLOTS]  # -1 until one is given
+    int32_t codes[SLOTS]
     const uint8_t* texts[SLOTS]
     Py_ssize_t lengths[SLOTS]
+    Py_ssize_t count
+    bint overflowed
 
 cdef uint64_t MASKS[WORD + 1]  # for each length up to a word, the bytes to keep, and the mark to add
 cdef uint64_t MARKS[WORD + 1]
@@ -61,27 +63,31 @@ cdef inline uint64_t word(const uint8_t* data) noexcept nogil:
     return bits
 
 
-cdef inline Py_ssize_t find(
+cdef inline int32_t code_of(
     Strings* table, const uint8_t* text, Py_ssize_t length, uint64_t last
 ) noexcept nogil:
-    """A string's slot. `last` is the word that ends where it does: masked, it spares a short one any loop."""
+    """A string's code, or -1 if the table is full. `last` is the word that ends where the string does."""
     cdef uint64_t key
     cdef Py_ssize_t slot
     if length < WORD:
         key = last & MASKS[length] | MARKS[length]
         slot = slot_of(key)
         if table.keys[slot] == key:
-            return slot
+            return table.codes[slot]
     else:
         key = last & MASKS[WORD] | MARKS[WORD]
         slot = slot_of(key + word(text))
     while table.keys[slot]:
         if table.keys[slot] == key and table.lengths[slot] == length:
             if same(table.texts[slot], text, length):
-                return slot
+                return table.codes[slot]
         slot = (slot + 1) & (SLOTS - 1)
-    table.keys[slot], table.codes[slot], table.texts[slot], table.lengths[slot] = key, -1, text, length
-    return slot
+    if table.count == MOST_STRINGS:
+        table.overflowed = True
+        return -1
+    table.keys[slot], table.texts[slot], table.lengths[slot] = key, text, length
+    table.codes[slot], table.count = table.count, table.count + 1
+    return table.codes[slot]
 
 
 cdef inline bint same(const uint8_t* one, const uint8_t* other, Py_ssize_t length) noexcept nogil:
@@ -103,24 +109,25 @@ def number_objects(cnp.ndarray cells):
     cdef PyObject* known[SLOTS]
     cdef int32_t known_codes[SLOTS]
     cdef Strings table
+    cdef int32_t string_codes[MOST_STRINGS]
     cdef int32_t[::1] codes = np.empty(cells.shape[0], np.int32)
     cdef PyObject* address
     cdef const uint8_t* text
     cdef dict found = {}
-    cdef Py_ssize_t row, slot, length, entry
+    cdef Py_ssize_t row, slot, length, entry, before
     memset(known, 0, sizeof(known))
-    memset(table.keys, 0, sizeof(table.keys))
+    memset(&table, 0, sizeof(table))
     for row in range(cells.shape[0]):
         address = cell_at(cells, row)
         slot = slot_of(<size_t>address)
         if known[slot] != address:
             known[slot] = address
-            if is_ascii(address) and len(found) < MOST_STRINGS:
-                text, length = bytes_of(address), length_of(address)
-                entry = find(&table, text, length, word(text + length - WORD))  # a header precedes the bytes
-                if table.codes[entry] < 0:
-                    table.codes[entry] = found.setdefault(<object>address, len(found))
-                known_codes[slot] = table.codes[entry]
+            if is_ascii(address) and table.count < MOST_STRINGS:
+                text, length, before = bytes_of(address), length_of(address), table.count
+                entry = code_of(&table, text, length, word(text + length - WORD))  # a header precedes it
+                if entry == before:
+                    string_codes[entry] = found.setdefault(<object>address, len(found))
+                known_codes[slot] = string_codes[entry]
             else:
                 cell = <object>address
                 blank = type(cell) is float and isnan(cell)
@@ -137,53 +144,43 @@ def number_strings(list chunks, int32_t[::1] codes):
     cdef Strings table
     cdef const int64_t[::1] offsets
     cdef const uint8_t[::1] text, nulls
-    cdef Py_ssize_t slot, rows, done = 0
-    cdef int32_t count = 0
-    memset(table.keys, 0, sizeof(table.keys))
+    cdef Py_ssize_t slot, done = 0
+    memset(&table, 0, sizeof(table))
     for offsets, text, nulls in chunks:
-        rows = offsets.shape[0] - 1
-        with nogil:
-            if nulls is None:  # compiled apart, without the test for nulls
-                count = number_chunk(&table, count, &offsets[0], &text[0], NULL, rows, &codes[done])
-            else:
-                count = number_chunk(&table, count, &offsets[0], &text[0], &nulls[0], rows, &codes[done])
-        if count > MOST_STRINGS:
+        number_chunk(&table, offsets, text, nulls, &codes[done])
+        if table.overflowed:
             return None
-        done += rows
-    texts = [""] * count
+        done += offsets.shape[0] - 1
+    texts = [""] * table.count
     for slot in range(SLOTS):
         if table.keys[slot]:
             texts[table.codes[slot]] = (<const char*>table.texts[slot])[: table.lengths[slot]].decode()
     return texts
 
 
-cdef inline int32_t number_chunk(
-    Strings* table,
-    int32_t count,
-    const int64_t* offsets,
-    const uint8_t* text,
-    const uint8_t* nulls,
-    Py_ssize_t rows,
-    int32_t* codes,
-) noexcept nogil:
-    """Returns how many codes there are now."""
+cdef void number_chunk(
+    Strings* table, const int64_t[::1] ends, const uint8_t[::1] data, const uint8_t[::1] nulls, int32_t* codes
+) noexcept:
     cdef uint8_t padded[2 * WORD]  # for the first strings, which end less than a word into the text
-    cdef uint64_t last
-    cdef Py_ssize_t row, end, length, slot
+    cdef const uint8_t* text = &data[0]
+    cdef const int64_t* offsets = &ends[0]
+    cdef Py_ssize_t row, start, end, first = 0, rows = ends.shape[0] - 1
     memset(padded, 0, sizeof(padded))
     memcpy(padded + WORD, text, min(offsets[rows], WORD))
-    for row in range(rows):
-        end, length = offsets[row + 1], offsets[row + 1] - offsets[row]
-        if nulls != NULL:
-            length *= 1 - nulls[row]
-        last = word(text + end - WORD if end >= WORD else padded + end)
-        slot = find(table, text + offsets[row], length, last)
-        if table.codes[slot] < 0:
-            table.codes[slot], count = count, count + 1
-            if count > MOST_STRINGS:
-                break
-        codes[row] = table.codes[slot]
-    return count
+    with nogil:
+        while first < rows and (nulls is not None or offsets[first] < WORD or first < SLOTS):
+            if table.overflowed:  # as a column of ids soon does
+                return
+            start, end = offsets[first], offsets[first + 1]
+            if nulls is not None:
+                start += (end - start) * nulls[first]
+            codes[first] = code_of(
+                table, text + start, end - start, word(text + end - WORD if end >= WORD else padded + end)
+            )
+            first += 1
+        for row in range(first, rows):  # the same, without the tests
+            start, end = offsets[row], offsets[row + 1]
+            codes[row] = code_of(table, text + start, end - start, word(text + end - WORD))
 
 
 def recode(const code_t[::1] codes, const state_t[::1] meanings, state_t[::1] out):

@@ -163,7 +163,7 @@ def test_parquet_keeps_types_and_the_index(clinic, command, small_chunks):
 def test_repeated_scores_keep_their_digits_in_a_file(clinic, command):
     Path("rows.csv").write_text("Coughs\n" + "1\n7\n0\n1\n" * 600)
     command("predict", "clinic.bn", "rows.csv", "-t", "Flu", "-o", "out.csv")
-    found = pd.read_csv("out.csv", float_precision="round_trip")["loglik"]
+    found = [float(cell or "nan") for cell in read("out.csv")["loglik"]]
     np.testing.assert_array_equal(found, clinic.predict("rows.csv", "Flu")["loglik"])
     np.testing.assert_allclose(found[-4:], np.log([0.24, np.nan, 0.64, 0.24]))
 
