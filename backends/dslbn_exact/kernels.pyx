@@ -45,7 +45,7 @@ cdef void run_blocks(Task* task, number* c) noexcept nogil:
     for axis in range(loops.outer):
         digits[axis], block = block % loops.axes[axis].size, block // loops.axes[axis].size
         move(&at, &loops.axes[axis], digits[axis])
-    for block in range(task.first, task.last):
+    for _ in range(task.first, task.last):
         if task.operation == DERIVE:
             derive_block(task, &at, a + at.a, b + at.b, c + at.c)
         elif task.fresh and loops.c_size == loops.entries:

@@ -1,6 +1,6 @@
 """The order of each table's axes, and the loops that multiply two tables."""
 
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from dslbn_exact.greedy cimport MAX_AXES
 
