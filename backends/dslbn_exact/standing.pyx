@@ -28,6 +28,7 @@ cdef class Standing:
     cdef Program program  # the planner's, once a request has needed it
     cdef Factors factors
     cdef double log_scale
+    cdef double runs  # of the program, which take as long as a plan
 
     def __init__(self, planner, double log_scale):
         self.planner, self.factors, self.log_scale = planner, planner.factors, log_scale
@@ -76,7 +77,9 @@ cdef class Standing:
             return None
         if len(nodes) + sweep.observed >= self.factors.nodes and (modes := mode_of_all(sweep, nodes)):
             return modes
-        return mode_of_few(sweep, nodes, planning_work(sweep.program.problem) / (sweep.program.work + 100))
+        if not self.runs:
+            self.runs = planning_work(sweep.program.problem) / (sweep.program.work + 100)
+        return mode_of_few(sweep, nodes, self.runs)
 
 
 cdef mode_of_all(Sweep sweep, nodes):

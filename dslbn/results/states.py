@@ -34,11 +34,11 @@ class Map(Result):
         self.tied = answer.tied
 
     def _assignment(self, rank: int) -> dict[str, str]:
-        nodes = self.network.nodes
-        return {
-            nodes[n].name: nodes[n].domain.states[s]
-            for n, s in zip(self._nodes, self._answer.states[rank].tolist())
-        }
+        nodes, found = self._origin.network.nodes, {}
+        for position, state in zip(self._nodes, self._answer.states[rank].tolist()):
+            node = nodes[position]
+            found[node.name] = node.domain.states[state]
+        return found
 
     @property
     def assignment(self) -> dict[str, str]:
