@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from dslbn.testing.golden import difference
+
 MODEL = """
 let p = 0.2
 node A ~ bernoulli(p)
@@ -73,3 +75,8 @@ def test_every_example_matches_its_golden_file(command, examples):
     result = command("test", examples)
     assert result.exit_code == 0, result.output
     assert result.stdout.count("golden matches") == len(list(examples.rglob("*.bn")))
+
+
+def test_a_small_sd_is_compared_by_its_digits():
+    assert difference(["  sd X: 1e-15"], ["  sd X: 5e-15"], Path("x.golden"))
+    assert not difference(["  mean X: 1e-17"], ["  mean X: 0"], Path("x.golden"))
