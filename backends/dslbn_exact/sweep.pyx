@@ -136,22 +136,27 @@ cdef class Sweep(Passes):
         cdef Problem problem = self.program.problem
         cdef int* observed = states_of(self.states, problem.network.nodes)
         cdef Variable* variable
-        cdef int node, state
-        self.findings, self.known, self.observed = observed, len(self.states), 0
+        cdef int node, state, position, count = 0
+        self.findings, self.known = observed, len(self.states)
         for node in range(self.known):
             if observed[node] < 0:
                 continue
-            self.observed += 1
             if observed[node] >= problem.network.sizes[node]:
                 raise IndexError("a finding is not a state of its node")
-            if not problem.live[problem.network.starts[node] + observed[node]]:
-                raise ImpossibleEvidence
-            if problem.variable_of[node] >= 0:
-                variable = &problem.variables[problem.variable_of[node]]
-                state = min(observed[node], variable.size - 1)
-                while variable.states[state] != observed[node]:
+            count, position, state = count + 1, problem.variable_of[node], observed[node]
+            if position < 0:
+                if state != problem.forced[node]:
+                    raise ImpossibleEvidence
+                continue
+            variable = &problem.variables[position]
+            if variable.size < problem.network.sizes[node]:
+                state = min(state, variable.size - 1)
+                while state and variable.states[state] > observed[node]:
                     state -= 1
-                self.chosen[problem.variable_of[node]] = state
+                if variable.states[state] != observed[node]:
+                    raise ImpossibleEvidence
+            self.chosen[position] = state
+        self.observed = count
         return 0
 
     cdef int propagate(self, bint backward) except -1:

@@ -29,7 +29,7 @@ cdef class _Type:
     cdef tuple names
     cdef dict by_name, by_truth, by_number
     cdef bint discrete, whole
-    cdef int recent[RECENT]  # by the hash of a name, the state that it stood for last
+    cdef int recent[RECENT]  # by the sketch of a name, the state that it stood for last
 
     def __init__(self, domain):
         self.domain = domain
@@ -46,7 +46,7 @@ cdef class _Type:
         if type(value) is not str:
             found = self.other_state(value)
             return -1 if found is None else found
-        guess = &self.recent[<size_t>hash(value) % RECENT]
+        guess = &self.recent[sketch(value) % RECENT]
         if not stands_at(value, self.names[guess[0]], 0, PyUnicode_GET_LENGTH(self.names[guess[0]])):
             found = self.by_name.get(value)
             if found is None:
@@ -76,7 +76,7 @@ cdef class Encoder:
     cdef dict positions
     cdef list types
     cdef str names  # end to end
-    cdef Py_ssize_t[::1] hashes, starts
+    cdef Py_ssize_t[::1] starts
     cdef cnp.npy_intp size
 
     def __init__(self, network):
@@ -91,19 +91,15 @@ cdef class Encoder:
             self.types.append(shared[id(domain)])
         if self.size >= LARGE:
             names = [node.name for node in network.nodes]
-            self.names, self.hashes = "".join(names), np.fromiter(map(hash, names), np.intp, self.size)
-            self.starts = np.cumsum([0, *map(len, names)], dtype=np.intp)
+            self.names, self.starts = "".join(names), np.cumsum([0, *map(len, names)], dtype=np.intp)
 
     cdef inline Py_ssize_t find(self, name, Py_ssize_t last) except -2:
         """A node's position, or -1. A series comes in order, so look just after the `last` one first."""
         cdef Py_ssize_t node
-        cdef Py_hash_t code
         if self.size >= LARGE and type(name) is str:
-            code = hash(name)
             for node in range(last + 1, min(last + 1 + AHEAD, self.size)):
-                if self.hashes[node] == code:
-                    if stands_at(name, self.names, self.starts[node], self.starts[node + 1]):
-                        return node
+                if stands_at(name, self.names, self.starts[node], self.starts[node + 1]):
+                    return node
         return self.positions.get(name, -1)
 
     def located(self, names):
@@ -178,6 +174,13 @@ cdef inline bint stands_at(word, text, Py_ssize_t start, Py_ssize_t end) noexcep
     return True
 
 
+cdef inline size_t sketch(word) noexcept:
+    """Tells most names of states apart, in less time than a hash is looked up."""
+    cdef unsigned char* letters = <unsigned char*>PyUnicode_DATA(word)
+    cdef size_t length = PyUnicode_GET_LENGTH(word)
+    return 11 * length + 6 * letters[0] + letters[length - 1] if length else 0
+
+
 def free_nodes(findings):
     """The nodes that the findings do not fix to one value."""
     cdef cnp.ndarray states = cnp.PyArray_ContiguousFromAny(findings.states, cnp.NPY_INT32, 1, 1)
@@ -189,4 +192,6 @@ def free_nodes(findings):
     for node in range(size):
         nodes[count] = node
         count += (state_of[node] < 0) & (values is None or isnan(values[node]))
-    return array("q", found[: count * sizeof(long long)])
+    listed = array("q")
+    listed.frombytes(memoryview(found)[: count * sizeof(long long)])
+    return listed
