@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, cast
@@ -12,6 +13,7 @@ from dslbn.spreadsheets import restored
 
 _DELIMITERS = ";,\t|"  # a single column gets the first, so that its decimal commas stay whole
 _MOST_TITLES = 50
+_YEAR = re.compile(r" *(19|20)\d\d *")  # as often a column's name as a value
 
 
 class Layout(NamedTuple):
@@ -123,9 +125,10 @@ def _signs_of_a_header(rows: Sequence[list[str]], position: int) -> int:
     """The cells of one row that start a column of values, less those that are values or recur."""
     signs = 0
     for column, cell in enumerate(rows[position]):
-        if not is_missing(cell):
+        if not (is_missing(cell) or _YEAR.fullmatch(cell)):
             cells = [row[column].strip() if column < len(row) else "" for row in rows]
-            if _is_value(cell) or cells.count(cell.strip()) > 1:
+            others = cells[position + 1 :] + cells[: max(position - 1, 0)]  # a second title may stand above
+            if _is_value(cell) or cell.strip() in others:
                 signs -= 1
             elif not (position and _is_value(cells[position - 1])):
                 below = [text for text in cells[position + 1 :] if not is_missing(text)]

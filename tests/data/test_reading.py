@@ -184,7 +184,7 @@ def test_an_empty_line_in_a_lone_column_is_not_guessed(clinic):
         dslbn.parse(model)
 
 
-TITLES = ["Flu,2020", "Target:,Flu", "Pain,ward 3", "Pain, Coughs, and more", "Flu\nWard,3", "Flu,a\nTemp,b"]
+TITLES = ["Flu,2020", "Target:,Flu", "Pain,ward 3", "Pain, Coughs, and more", "Flu\nWard,3", "Flu,a\nPain,b"]
 
 
 @pytest.mark.parametrize("title", TITLES)
@@ -197,7 +197,15 @@ def test_a_title_that_names_a_node_is_no_header(clinic, title, table):
     assert scores["Flu=true"].tolist() == pytest.approx([flu / (flu + well)])
 
 
-@pytest.mark.parametrize("text", ["Flu,ward\nPain,note\nNone,x", "Flu\nPain\nNA", "Pain,Temp\nid,Pain\n1,NA"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Flu,ward\nPain,note\nNone,x",
+        "Flu\nPain\nNA",
+        "Target:,Flu\nPain,2020\nNA,3",
+        "Pain,Temp\nid,Pain\n1,NA",
+    ],
+)
 def test_two_lines_that_may_each_be_the_header_are_named(clinic, text):
     with pytest.raises(dslbn.Error, match="the header may be line 1 or line 2"):
         clinic.predict(written(text), "Flu")
