@@ -168,9 +168,7 @@ cdef void number_chunk(
     memset(padded, 0, sizeof(padded))
     memcpy(padded + WORD, text, min(offsets[rows], WORD))
     with nogil:
-        while first < rows and (nulls is not None or offsets[first] < WORD or first < SLOTS):
-            if table.overflowed:  # as a column of ids soon does
-                return
+        while first < rows and (nulls is not None or offsets[first] < WORD):
             start, end = offsets[first], offsets[first + 1]
             if nulls is not None:
                 start += (end - start) * nulls[first]

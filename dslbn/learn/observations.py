@@ -26,7 +26,7 @@ class Observations:
 
     seen: the cell is filled.
     informative: the node or a descendant is seen. Otherwise the node sums out of that case's likelihood.
-    shown, bearing: for each node, whether it is ever seen, and ever informative.
+    full, shown, bearing: for each node, whether it is always seen, ever seen, and ever informative.
     used: the number of cases that are not all blank.
     """
 
@@ -35,25 +35,25 @@ class Observations:
         self.network, self._chunks = network, chunks
         self.states = cases.states
         self.values: Floats = np.empty((0, 0)) if cases.values is None else cases.values
-        self._full = gapless(cases).tolist()
-        self.seen = np.broadcast_to(True, cases.states.shape) if all(self._full) else present(cases)
-        self.informative = self.seen if all(self._full) else self.seen.copy()
+        self.full = gapless(cases).tolist()
+        self.seen = np.broadcast_to(True, cases.states.shape) if all(self.full) else present(cases)
+        self.informative = self.seen if all(self.full) else self.seen.copy()
         for node in reversed(network.order):
             for parent in network.nodes[node].parents:
-                if not self._full[parent]:
+                if not self.full[parent]:
                     self.informative[parent] |= self.informative[node]
         self.shown, self.bearing = (
-            np.array([full or row.any() for full, row in zip(self._full, mask)])
+            np.array([full or row.any() for full, row in zip(self.full, mask)])
             for mask in (self.seen, self.informative)
         )
-        self.used = self.seen.shape[1] if any(self._full) else int(self.seen.any(axis=0).sum())
+        self.used = self.seen.shape[1] if any(self.full) else int(self.seen.any(axis=0).sum())
 
     def complete(self, nodes: Sequence[int]) -> Mask:
         return np.asarray(self.seen[list(nodes)].all(axis=0))
 
     def is_settled(self, node: int) -> bool:
         """Whether the node's family is complete wherever it matters, so that its estimate needs no EM."""
-        gappy = [member for member in (node, *self.network.nodes[node].parents) if not self._full[member]]
+        gappy = [member for member in (node, *self.network.nodes[node].parents) if not self.full[member]]
         return not gappy or not (self.informative[node] & ~self.complete(gappy)).any()
 
     def spread(self, node: int) -> tuple[float, float]:
@@ -117,7 +117,7 @@ def observe(network: Network, sheets: Sequence[Sheet]) -> Observations:
 def _derive(data: Observations) -> bool:
     """Fill in the deterministic nodes that no row shows and every row fixes, such as `X^2`."""
     network, rows = data.network, data.seen.shape[1]
-    full = {node for node, row in enumerate(data.seen) if row.all()}
+    full = {node for node, filled in enumerate(data.full) if filled}
     count = len(full)
     for node in network.order:
         _, _, parents, local, *_ = network.nodes[node]
