@@ -63,7 +63,7 @@ class Planner:
                 own: Steps = [Echo(Formula(node, network.nodes[node], Finding(echo=True)), found[node])]
             elif node in found and not self.rejects:
                 own, most = self.nodes.weighing(node, found[node], outliers, layout)
-                log_bound += most
+                log_bound += float(most)
             else:
                 own = self.nodes.drawing(node, layout)
                 if node in found:

@@ -57,9 +57,8 @@ class Sampler:
             if self._scouts.proposal is not proposal:
                 self._start_afresh()
                 return self.estimate(make, first)
-            if more := self._for_enough(estimate, budget) or self._for_doubts(
-                estimate, heavy, missed, budget
-            ):
+            more = self._for_enough(estimate, budget) or self._for_doubts(estimate, heavy, missed, budget)
+            if more:
                 _check_work(more, work, "n")
                 target = math.ceil(min(more, 10 * target))
                 continue
@@ -141,15 +140,12 @@ class Sampler:
         raise refusal
 
     def _refusal(self, message: str) -> Refusal:
+        hint = "a larger `n` draws more; an exact method, if one applies, needs no samples"
         if self.planner.rejects:
-            return Refusal(message, hint="use `lw`, which weighs samples instead of rejecting them")
-        return Refusal(
-            message, hint="a larger `n` draws more; an exact method, if one applies, needs no samples"
-        )
+            hint = "use `lw`, which weighs samples instead of rejecting them"
+        return Refusal(message, hint=hint)
 
 
 def _check_work(draws: float, work: int, option: str) -> None:
-    if draws * work > MOST_WORK:
-        raise Refusal(
-            f"this `{option}` takes {draws:.2g} samples, and the limit here is {MOST_WORK / work:.2g}"
-        )
+    if draws > (most := MOST_WORK / work):
+        raise Refusal(f"this `{option}` takes {draws:.2g} samples, and the limit here is {most:.2g}")

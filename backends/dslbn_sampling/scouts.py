@@ -12,13 +12,14 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dslbn.errors import Error
 from dslbn.graph.pruning import with_ancestors
-from dslbn.ir import Floats, Request
+from dslbn.ir import Certain, Floats, Request
 from dslbn_sampling.estimates import Moments
 from dslbn_sampling.particles import Block, Weights
 from dslbn_sampling.plan import Plan, Planner
@@ -146,24 +147,16 @@ class Scouts:
         A sound sensor reads within 0.001, and a broken one anything. The samples then all call it broken.
         But draws of the node fall thick on both sides of the finding, each with a density that would count.
         """
-        nodes, sizes, fixed = self.plan.network.nodes, self.plan.layout.sizes, self.plan.findings.fixed()
         unit = weights.shift + _HEAVIER
         if self.planner.rejects or self.proposal.parts or not weights.total or self.plan.log_bound <= unit:
             return
+        scale = math.log(weights.draws / _MOST_SCOUTS) - unit
 
         def report(block: Block) -> list[Floats]:
             at, (gaps, densities) = block.log_weights > unit, block.echoes
-            return [
-                gaps[at],
-                (block.log_weights - densities)[at] + math.log(weights.draws / _MOST_SCOUTS) - unit,
-            ]
+            return [gaps[at], (block.log_weights - densities)[at] + scale]
 
-        mixtures = [
-            node
-            for node in np.flatnonzero(fixed).tolist()
-            if not sizes[node] and len({sizes[p] > 0 for p in nodes[node].parents if not fixed[p]}) == 2
-        ]
-        for node in mixtures[:_MOST_ECHOES]:
+        for node in islice(_observed_mixtures(self.plan), _MOST_ECHOES):
             with suppress(Error):  # a fault that the samples did not meet
                 plan = self.planner.plan(self.request._replace(nodes=()), echo=node)
                 if found := self._gather(plan, report, _MOST_SCOUTS):
@@ -181,6 +174,18 @@ class Scouts:
 def _unit_of(moments: Moments, weights: Weights, keen: bool) -> Callable[[Block], Any]:
     total = weights.shift + math.log(weights.total) - keen * _KEENER
     return lambda block: total - moments.log_moves(block)
+
+
+def _observed_mixtures(plan: Plan) -> Iterator[int]:
+    """Real or count nodes with a point finding, that an unobserved state and an unobserved value feed."""
+    nodes, sizes, fixed = plan.network.nodes, plan.layout.sizes, plan.findings.fixed()
+    for node in np.flatnonzero(fixed).tolist():
+        inputs = [parent for parent in nodes[node].parents if not fixed[parent]]
+        inputs += [
+            p for each in inputs if isinstance(nodes[each].local, Certain) for p in nodes[each].parents
+        ]
+        if not sizes[node] and len({sizes[each] > 0 for each in inputs if not fixed[each]}) == 2:
+            yield node
 
 
 def _log_density_beside(gaps: Floats, logs: Floats) -> float:

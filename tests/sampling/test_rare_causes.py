@@ -121,10 +121,13 @@ def test_a_branch_too_narrow_for_any_sample_is_not_ruled_out():
     node Level ~ gamma(2, rate = 1)
     node Sound ~ bernoulli(0.5)
     node Reading: real | Sound { true -> normal(Level, sd = noise); false -> normal(0, sd = 3) }
+    node Noise = if Sound then noise else 3
+    node Echo ~ normal(Level * Sound, sd = Noise)
     """
     narrow, wider = (dslbn.parse(text, set={"noise": noise}) for noise in (1e-9, 0.01))
-    with pytest.raises(dslbn.Refusal, match="missed a rare cause"):
-        narrow.query("P(Sound = true | Reading = 1)")
+    for finding in ("Reading = 1", "Echo = 1"):
+        with pytest.raises(dslbn.Refusal, match="missed a rare cause"):
+            narrow.query("P(Sound = true)", finding)
     assert narrow.query("P(Sound = true | Reading = -0.001)").upper_bound < 1e-4
     expected = posterior(0.5, stats.gamma.pdf(1, 2), stats.norm.pdf(1, 0, 3))
     assert_near(wider.query("P(Sound = true | Reading = 1)"), expected)
