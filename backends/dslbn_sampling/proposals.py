@@ -1,6 +1,6 @@
 """Drawing some nodes with their rare outcomes made common, and the weights that make up for it.
 
-Each such node has a switch. When that is on, a discrete node takes any of its possible states alike, and
+Each such node has a switch. When that is on, a discrete node takes any of its unusual states alike, and
 any other a value far out in a tail. With q the mixture of the two ways and p the node's own distribution, a
 block sums ln(q / p) in `log_ratios`, and takes it off the log-weights in the end.
 
@@ -22,6 +22,7 @@ from dslbn_sampling.particles import Block
 
 # No Laplace distribution ends. At an end the weights would pile up evenly, and hide the mass past it.
 _SPREADS = (4.0, 20.0)
+_USUAL = math.log(0.75)
 _AIMED = 0.8  # the share of the depths that follow an aim
 _FAR_RARER = math.log(1000)
 
@@ -113,7 +114,8 @@ def log_ratios(log_gains: Any, boldness: float) -> Any:
 
 
 def flattened(log_chances: Floats) -> tuple[Floats, Floats]:
-    """Equal chances for the possible states of each row, and their log-gains."""
+    """Equal chances for the possible states of each row but a usual one, and their log-gains."""
     possible = log_chances > -np.inf
-    count = possible.sum(axis=-1, keepdims=True)
-    return possible / count, np.where(possible, -np.log(count) - log_chances, 0)
+    chosen = possible & ((log_chances < _USUAL) | (possible.sum(axis=-1, keepdims=True) == 1))
+    count = chosen.sum(axis=-1, keepdims=True)
+    return chosen / count, np.where(chosen, -np.log(count) - log_chances, -np.inf)

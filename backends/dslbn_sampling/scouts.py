@@ -29,7 +29,7 @@ from dslbn_sampling.tails import too_heavy
 from dslbn_sampling.tuning import MOST_BOLD, Report, follow, least_bold
 
 _HEAVIER = math.log(3)
-_SWITCHES_ON = (1.5, 8, math.inf)  # in one scout: for single causes, for a few together, and for many
+_SINGLE, _SEVERAL = 1.5, 6  # switches on in one scout
 _SCOUTS, _SCOUTS_A_NODE, _MOST_SCOUTS = 2**11, 32, 2**15
 _MOST_PARTS = 4
 _FAINT = math.log(0.01)  # some far value always counts in a moment, so a fainter lead is not followed
@@ -50,8 +50,10 @@ class _Search(NamedTuple):
     keen: bool
 
     def rungs(self) -> list[_Search]:
-        counts = {min(switches, len(self.nodes)) for switches in _SWITCHES_ON} - {0}
-        return [self._replace(switches=switches) for switches in sorted(counts)]
+        """One search for single causes, and others for a few, half or all of the nodes together."""
+        size = len(self.nodes)
+        counts = [min(_SINGLE, size), *(on for on in (_SEVERAL, size / 2) if _SINGLE < on <= size / 2), size]
+        return [self._replace(switches=switches) for switches in dict.fromkeys(counts) if switches]
 
     def aims(self, spread: float = 0) -> dict[int, Aim]:
         return dict.fromkeys(self.nodes, Aim(min(self.switches / len(self.nodes), MOST_BOLD), 0, spread))
@@ -75,9 +77,7 @@ class Scouts:
         for search in searches:
             tails = bool(search.asked and self.plan.layout.split(search.nodes)[1])
             send = partial(self._send, search, weights.draws)
-            lead = follow(
-                send, search.aims(), search.switches > _SWITCHES_ON[0], _FAINT if tails else -math.inf
-            )
+            lead = follow(send, search.aims(), search.switches > _SINGLE, _FAINT if tails else -math.inf)
             if tails and moments and lead.mass > _FAINT:
                 self._check_bottom(search, weights, moments, lead.mass)
             if lead.aims and lead.mass > 0 and adopts:
@@ -104,7 +104,7 @@ class Scouts:
         network, split = self.plan.network, self.plan.layout.split
         discrete = split(self._drawn(with_ancestors(network, moments.nodes)))[0]
         real = split(self._drawn(with_ancestors(network, self.plan.nonlinear.intersection(moments.nodes))))[1]
-        search = _Search(discrete, _SWITCHES_ON[0], moments.nodes, _unit_of(moments, weights, keen), keen)
+        search = _Search(discrete, _SINGLE, moments.nodes, _unit_of(moments, weights, keen), keen)
         return search.rungs() + [search._replace(nodes=discrete + real)] * bool(real)
 
     def _drawn(self, nodes: set[int]) -> list[int]:

@@ -72,6 +72,7 @@ def test_map_rows_and_threads():
         ("node X ~ uniform(0, 1); node C ~ bernoulli(1e-8 * X)", "C", 5e-9),
         ("node X: {a, b, c} ~ [0.5, 0.5 - 1e-9, 1e-9]; evidence X in {a, c}", "X = c", 2e-9),
         ("for i in 1..3 { node X[i] ~ exponential(rate = 1) }", "max(X[1], X[2], X[3]) < 1e-3", 0.9985e-9),
+        ("for i in 1..20 { node X[i] ~ bernoulli(0.1) }", "all(X[i] for i in 1..20)", 1e-20),
         ("for i in 1..80 { node X[i] ~ bernoulli(1e-10) }", "any(X[i] for i in 1..80)", 8e-9),
         (
             "for i in 1..60 { node X[i] ~ bernoulli(1e-3) }",
