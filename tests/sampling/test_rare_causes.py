@@ -47,7 +47,7 @@ CAUSE = posterior(1e-7, 0.9 * BIG + 0.1 * SMALL, SMALL)
     ],
 )
 def test_a_cause_two_steps_up(query, expected):
-    assert_near(CHAIN.query(query, using="lw", n=30_000), expected)
+    assert_near(CHAIN.query(query, using="lw", n=50_000), expected)
 
 
 def test_intervals_cover_the_answer():
