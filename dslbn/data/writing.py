@@ -150,7 +150,7 @@ def _spelled(column: pd.Series) -> tuple[NDArray[Any], bytes, NDArray[np.int64]]
     """A code for each cell, the codes' texts with a comma after each, and where each comma ends."""
     numbers = np.ascontiguousarray(column) if column.dtype in (np.float64, np.int64) else None
     if numbers is not None and not np.isinf(numbers).any():
-        codes = np.arange(len(numbers))
+        codes: NDArray[Any] = np.arange(len(numbers))
         if len(pd.unique(numbers[:_PROBED])) < 0.8 * _PROBED:  # equal rows' scores are spelled once
             codes, bits = pd.factorize(numbers.view(np.int64))
             numbers = bits.view(numbers.dtype)

@@ -20,6 +20,8 @@ from dslbn.lower.faults import Fault, raise_first_fault
 
 Mask: TypeAlias = NDArray[np.bool_]
 
+_LARGEST = 1e150
+
 
 class Observations:
     """`states`, `values` and the masks have a row for each node of the network and a column for each case.
@@ -59,6 +61,9 @@ class Observations:
     def spread(self, node: int) -> tuple[float, float]:
         """The mean and the sd of a real node's cells, or 0 and 1 for want of them."""
         values = self.values[node, self.seen[node]]
+        if (huge := np.flatnonzero(abs(self.values[node]) > _LARGEST)).size:
+            cell = self.finding(node, huge[0]).describe(self.network)
+            raise Error(f"{self._place(huge[0])}: {cell} is too large to square")
         return (float(values.mean()), float(values.std()) or 1.0) if values.size else (0.0, 1.0)
 
     def cells(self, node: int) -> NDArray[Any]:
@@ -67,16 +72,19 @@ class Observations:
     def finding(self, node: int, case: int) -> Finding:
         return Finding("point", node, self.cells(node)[case])
 
+    def _place(self, case: int) -> str:
+        for sheet, index in self._chunks:
+            if case < len(index):
+                return sheet.place(index[case])
+            case -= len(index)
+        raise IndexError(case)
+
     def ruled_out(self, case: int, cells: Sequence[int], body: int | None, why: str = "") -> Error:
         """The error for a case whose `cells` cannot be, under the node `body` if one alone is to blame."""
         texts = listing(self.finding(node, case).describe(self.network) for node in cells)
-        for sheet, index in self._chunks:  # noqa: B007
-            if case < len(index):
-                break
-            case -= len(index)
         node = None if body is None else self.network.nodes[body]
         subject = f"the body of `{node.name}` rules" if node else "the nodes that have a body rule"
-        message = f"{sheet.place(index[case])}: {subject} out {texts}" + f" ({why})" * bool(why)
+        message = f"{self._place(case)}: {subject} out {texts}" + f" ({why})" * bool(why)
         return Error(message, node and node.span, "mend the row, leave a cell blank, or change the model")
 
 

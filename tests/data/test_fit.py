@@ -92,6 +92,7 @@ def test_a_finished_model_is_estimated_afresh_but_its_rules_stay():
             {"X": [1, 2], "Y": [1, 5]},
             "`Y` is singular: it needs at least 3",
         ),
+        ("node H: bool; node X: real | H", {"X": [1, 1e300, 2]}, r"index 1: X = 1e\+300 is too large"),
         ("node X: real", {"X": [0.1] * 3}, "`X` is constant"),
         (
             "node X: real; node Z: real; node Y: real | X, Z",
