@@ -166,6 +166,8 @@ def _membership(found: Value, left: tree.Expr, right: tree.Expr, scope: Scope) -
             raise Error("this interval is empty: its first end is the larger", right.span)
         x = as_number(found, scope)
         return operate("and", [terms.compare("<=", group.low, x), terms.compare("<=", x, group.high)])
+    if not isinstance(found, Word | str) and found is not None and None in elements(group):
+        raise Error("this holds a blank cell", right.span)
     if _is_discrete(found):
         return terms.in_states(found, states(found, group, scope))
     if isinstance(found, Word | str):

@@ -40,7 +40,8 @@ class _Layer(NamedTuple):
     sheets: list[Sheet]
     settings: Settings
     span: Span | None
-    owned: frozenset[int] | None = None  # an imported file's nodes
+    owned: frozenset[int] | None = None  # an imported file's nodes, with all foreign ones
+    kept: frozenset[int] = frozenset()  # those of them that no importer declares anew
 
 
 class Fits:
@@ -61,27 +62,23 @@ class Fits:
     @cached_property
     def _layers(self) -> list[_Layer]:
         imported = {} if self._tables else self._declarations.imported_fits
-        layers = [self._layer(fits, self._nodes_of(file)) for file, fits in imported.items()]
+        layers = [self._layer(fits)._replace(**self._ownership(file)) for file, fits in imported.items()]
         return layers + [self._layer(fits) for fits in self._declarations.fits if fits or self._tables]
 
-    def _nodes_of(self, file: str) -> frozenset[int]:
-        """Those of an imported file and of its own imports. Foreign ones, which have bodies, count too."""
+    def _ownership(self, file: str) -> dict[str, Any]:
         files, resolve = self._declarations.includes[file], cache(file_of)
-        firsts = (node.first() if isinstance(node, Declared) else node for node in self._declarations.nodes)
-        return frozenset(
-            position
-            for position, first in enumerate(firsts)
-            if not isinstance(first, Declared)
-            or resolve(first.statement.span._replace(start=0, end=0)) in files
-        )
 
-    def _layer(self, fits: Sequence[tuple[tree.Fit, Scope]], owned: frozenset[int] | None = None) -> _Layer:
+        def is_inside(node: Declared | Imported) -> bool:
+            return isinstance(node, Declared) and resolve(Span(node.statement.span.source, 0, 0)) in files
+
+        nodes = dict(enumerate(self._declarations.nodes))
+        owned = {n for n, node in nodes.items() if not isinstance(node, Declared) or is_inside(node.first())}
+        return {"owned": frozenset(owned), "kept": frozenset(n for n in owned if is_inside(nodes[n]))}
+
+    def _layer(self, fits: Sequence[tuple[tree.Fit, Scope]]) -> _Layer:
         from dslbn.data.reading import open_sheet
 
-        names = [
-            name if owned is None or n in owned else f"\0{n}"
-            for n, name in enumerate(self._declarations.names)
-        ]
+        names = self._declarations.names
         sheets, options = [open_sheet(table, names) for table in self._tables], dict[str, Setting]()
         for statement, scope in fits:
             try:
@@ -93,7 +90,7 @@ class Fits:
                     hint = "the tables of all the `fit`s here are pooled, so they share their options"
                     raise Error(f"`{option.name}` is given two values", option.span, hint)
         settings = settings_of([*options.values(), *(self._request.settings if self._request else ())])
-        return _Layer(sheets, settings, fits[0][0].span if fits and not self._tables else None, owned)
+        return _Layer(sheets, settings, fits[0][0].span if fits and not self._tables else None)
 
     @cached_property
     def column_type(self) -> Callable[[int, str], Domain]:
@@ -139,6 +136,7 @@ class Fits:
     def _fit(
         self, network: Network, nodes: set[int], layer: _Layer, inherited: bool
     ) -> tuple[Network, Report]:
+        from dslbn.graph.pruning import with_ancestors
         from dslbn.learn.fitting import fit
 
         request, factors = self._request, network.factors
@@ -147,6 +145,10 @@ class Fits:
             network = replace(
                 network, factors=tuple(f for f in factors if f.span and file_of(f.span) in files)
             )
+        if layer.owned is not None:  # its tables say nothing about what an importer adds below
+            above = with_ancestors(network, layer.owned)
+            for sheet in layer.sheets:
+                sheet.columns = {node: column for node, column in sheet.columns.items() if node in above}
         options = request.options if request else Options(default_memory(), default_threads())
         try:
             network, report = fit(network, nodes, layer.sheets, layer.settings, options, inherited)
@@ -189,14 +191,17 @@ def _shares(network: Network, open_: set[int], layers: Sequence[_Layer], own: bo
     from dslbn.graph.pruning import with_ancestors
 
     shown = [{node for sheet in layer.sheets for node in sheet.columns} for layer in layers]
+    claimed = set().union(*(seen for layer, seen in zip(layers, shown) if layer.owned is None))
+    shown = [seen if layer.owned is None else seen & layer.owned for layer, seen in zip(layers, shown)]
     hidden, waiting, shares = open_.difference(*shown), set(open_), []
     closed: set[int] = set()  # what an imported file has estimated is for no other file to change
     first = next((layer for layer in layers if layer.owned is None), None) if own else None
     for layer, seen in zip(layers, shown):
         above = with_ancestors(network, seen)
-        share = (
-            (open_ & seen) | ((hidden | waiting) & above) if layer.owned is None else waiting & layer.owned
-        )
+        if layer.owned is None:
+            share = (open_ & seen) | ((hidden | waiting) & above)
+        else:
+            share = waiting & (layer.kept | (layer.owned - claimed))
         shares.append(share - closed if layer is first else share)
         waiting -= share
         closed |= set() if layer.owned is None else share

@@ -36,8 +36,8 @@ def call(expr: tree.Call, scope: Scope) -> Value:
         for item, inner in expand(expr.items, scope):
             try:
                 args += [convert(found, inner) for found in flatten(value(item, inner), inner, item.span)]
-            except Error as error:
-                raise error.at(item.span) from None
+            except Error as error:  # one blank among many is a plain error, also in a finding
+                raise Error.of(error.diagnostics).at(item.span) from None
         if not args and name in ("min", "max"):
             raise Error(f"`{name}` needs at least one number")
         return operate(REDUCTIONS[name], args)

@@ -15,7 +15,7 @@ from dslbn.errors import Error
 from dslbn.ir import Const, Expr, Floats, Lookup, Op, Value
 from dslbn.ir.expr import ASSOCIATIVE, apply
 from dslbn.ir.local import OUTCOME_TOLERANCE
-from dslbn.ir.logarithms import FAINT, RULES, evaluate_log
+from dslbn.ir.logarithms import FAINT, RULES, signed_log
 from dslbn.ir.spelling import spell_name, spell_state
 
 Number: TypeAlias = float | Term  # a bool counts as a float
@@ -25,23 +25,26 @@ _KEEP_WHOLE = frozenset(("add", "mul", "neg", "min", "max", "abs"))
 
 
 class Faint(float):
-    """A positive constant too small for a double, such as `exp(-800)`, that keeps its logarithm."""
+    """A constant too small for a double, such as `exp(-800)`, that keeps ln of its size, and its sign."""
 
     log: float
+    sign: float
 
 
-def exponential(log: float) -> float:
+def exponential(log: float, sign: float = 1) -> float:
     if not -math.inf < log < math.log(FAINT):
-        return math.exp(log) if log < math.log(sys.float_info.max) else math.inf
-    number = Faint(math.exp(log))
-    number.log = log
+        return 0.0 + sign * (math.exp(log) if log < math.log(sys.float_info.max) else math.inf)
+    number = Faint(sign * math.exp(log))
+    number.log, number.sign = log, sign
     return number
 
 
 def logarithms(numbers: Sequence[float]) -> Floats:
     """Of constants that are not negative."""
     with np.errstate(divide="ignore"):
-        return np.array([x.log if isinstance(x, Faint) else np.log(float(x)) for x in numbers])
+        return np.array(
+            [x.log if isinstance(x, Faint) and x.sign > 0 else np.log(max(x, 0.0)) for x in numbers]
+        )
 
 
 def term_of(node: NodeRef) -> Term:
@@ -71,7 +74,10 @@ def in_states(node: NodeRef, states: Sequence[int]) -> Term:
 def expr_of(number: Number) -> Expr:
     if isinstance(number, Term):
         return number.expr
-    return Op("exp", (Const(number.log),)) if type(number) is Faint else Const(float(number))
+    if type(number) is not Faint:
+        return Const(float(number))
+    size = Op("exp", (Const(number.log),))
+    return size if number.sign > 0 else Op("neg", (size,))
 
 
 def is_condition(number: Number) -> bool:
@@ -113,7 +119,7 @@ def compare(operator: str, left: Number, right: Number) -> Number:
         operator, left, right = operator.replace(">", "<"), right, left
     name = {"=": "eq", "<": "lt", "<=": "le"}[operator]
     continuous = any(isinstance(side, Term) and side.continuous for side in (left, right))
-    if continuous or (is_whole(left) and is_whole(right)):
+    if continuous or (is_whole(left) and is_whole(right)) or Faint in (type(left), type(right)):
         return operate(name, [left, right])
     flipped = isinstance(right, Term) and not isinstance(left, Term)
     moved, other = (left, right) if flipped else (right, left)
@@ -139,7 +145,10 @@ def _kind(name: str, args: Sequence[Number]) -> Any:
 
 def _fold(name: str, args: Sequence[Any]) -> float:
     if name == "neg":
-        return 0.0 - float(args[0])
+        return exponential(args[0].log, -args[0].sign) if type(args[0]) is Faint else 0.0 - float(args[0])
+    if name in ("eq", "lt", "le") and Faint in map(type, args):
+        difference = _fold("add", [args[0], _fold("neg", args[1:])])
+        args = [getattr(difference, "sign", difference), 0.0]
     if name == "add":
         result = sum(args, 0.0)
     elif name == "mul":
@@ -150,12 +159,12 @@ def _fold(name: str, args: Sequence[Any]) -> float:
         result = float(apply(name, [float(arg) for arg in args]))
     if name in _CONDITIONS:
         return bool(result)
-    if name == "log" and type(args[0]) is Faint:
+    if name == "log" and type(args[0]) is Faint and args[0].sign > 0:
         return args[0].log
-    if name in RULES and (Faint in map(type, args) or (0 <= result < FAINT and name != "add" and all(args))):
-        log = float(evaluate_log(Op(name, tuple(map(expr_of, args))), ()))
-        if math.isfinite(log) and (name not in ("add", "max") or result < FAINT):
-            result = exponential(log)
+    if name in RULES and (Faint in map(type, args) or (abs(result) < FAINT and name != "add" and all(args))):
+        _, log, sign = map(float, signed_log(Op(name, tuple(map(expr_of, args))), ()))
+        if log < math.inf and (name not in ("add", "max") or abs(result) < FAINT):
+            result = exponential(log, sign)
             if type(result) is Faint:
                 return result
     if math.isfinite(result):

@@ -11,31 +11,52 @@ from dslbn.ir.expr import Expr, Inputs, Op, apply, evaluate
 
 FAINT = 1e-300  # below this, a double may have lost digits or become 0
 
-#: ln of an operation's result, from its arguments and their logarithms; NaN where that does not tell.
-RULES: dict[str, Callable[[Any, Any], Any]] = {
-    "exp": lambda values, logs: values[0],
-    "logistic": lambda values, logs: -np.logaddexp(0.0, -values[0]),
-    "add": lambda values, logs: reduce(np.logaddexp, logs),
-    "mul": lambda values, logs: sum(logs),
-    "div": lambda values, logs: logs[0] - logs[1],
-    "pow": lambda values, logs: logs[0] * values[1],
-    "sqrt": lambda values, logs: logs[0] / 2,
-    "min": lambda values, logs: reduce(np.minimum, logs),
-    "max": lambda values, logs: reduce(np.maximum, logs),
-    "if": lambda values, logs: np.where(values[0], logs[1], logs[2]),
+
+def _sum(values: Any, logs: Any, signs: Any) -> tuple[Any, Any]:
+    top = reduce(np.maximum, logs)
+    total = sum(sign * np.exp(log - top) for log, sign in zip(logs, signs))
+    return top + np.log(abs(total)), np.sign(total)
+
+
+def _if_not_negative(rule: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], tuple[Any, Any]]:
+    return lambda values, logs, signs: (
+        rule(values, [np.where(s < 0, np.nan, x) for x, s in zip(logs, signs)]),
+        1,
+    )
+
+
+#: ln of the size of an operation's result, and its sign; NaN where the arguments' do not tell.
+RULES: dict[str, Callable[[Any, Any, Any], tuple[Any, Any]]] = {
+    "exp": lambda values, logs, signs: (values[0], 1),
+    "logistic": lambda values, logs, signs: (-np.logaddexp(0.0, -values[0]), 1),
+    "neg": lambda values, logs, signs: (logs[0], -signs[0]),
+    "abs": lambda values, logs, signs: (logs[0], 1),
+    "add": _sum,
+    "mul": lambda values, logs, signs: (sum(logs), reduce(np.multiply, signs)),
+    "div": lambda values, logs, signs: (logs[0] - logs[1], signs[0] * signs[1]),
+    "if": lambda values, logs, signs: (np.where(values[0], *logs[1:]), np.where(values[0], *signs[1:])),
+    "pow": _if_not_negative(lambda values, logs: logs[0] * values[1]),
+    "sqrt": _if_not_negative(lambda values, logs: logs[0] / 2),
+    "min": _if_not_negative(lambda values, logs: reduce(np.minimum, logs)),
+    "max": _if_not_negative(lambda values, logs: reduce(np.maximum, logs)),
 }
+
+
+@np.errstate(all="ignore")
+def signed_log(expr: Expr, inputs: Inputs) -> tuple[Floats, Floats, Floats]:
+    """The value, ln of its size, and its sign."""
+    if not isinstance(expr, Op) or expr.name not in RULES:
+        value = evaluate(expr, inputs)
+        return value, np.log(abs(value)), np.sign(value)
+    values, logs, signs = zip(*(signed_log(arg, inputs) for arg in expr.args))
+    value, (log, sign) = apply(expr.name, values), RULES[expr.name](values, logs, signs)
+    plain = np.isnan(log)
+    if expr.name == "add":  # an ordinary sum keeps its own rounding, which may leave exactly 0
+        plain = plain | (reduce(np.maximum, map(abs, values)) >= FAINT)
+    return value, np.where(plain, np.log(abs(value)), log), np.where(plain, np.sign(value), sign)
 
 
 def evaluate_log(expr: Expr, inputs: Inputs) -> Floats:
     """ln of `evaluate(expr, inputs)`, and NaN where that is negative."""
-
-    def both(part: Expr) -> tuple[Floats, Floats]:
-        if not isinstance(part, Op) or part.name not in RULES:
-            value = evaluate(part, inputs)
-            return value, np.log(value)
-        values, logs = zip(*map(both, part.args))
-        value, log = apply(part.name, values), RULES[part.name](values, logs)
-        return value, np.where(np.isnan(log), np.log(value), log)
-
-    with np.errstate(all="ignore"):
-        return np.asarray(both(expr)[1])
+    _, log, sign = signed_log(expr, inputs)
+    return np.where((sign < 0) & (log > -np.inf), np.nan, log)

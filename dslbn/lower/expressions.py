@@ -7,7 +7,7 @@ import numpy as np
 
 from dslbn.ir.arrays import Floats
 from dslbn.ir.expr import ASSOCIATIVE, Const, Expr, Lookup, Op, Value, apply, evaluate, leaves
-from dslbn.ir.logarithms import FAINT, RULES, evaluate_log
+from dslbn.ir.logarithms import FAINT, RULES, signed_log
 from dslbn.lower.circuit import FEW, Circuit, Signal, TooWide
 
 _ENUMERATED = 2**16
@@ -77,7 +77,7 @@ class Wiring:
         inputs, arrays = self.circuit.join(signals)
         values = apply(name, arrays)
         if self._strict and name in RULES and abs(values).min() < FAINT:
-            logs = evaluate_log(Op(name, tuple(map(Value, range(len(arrays))))), arrays)
+            _, logs, _ = signed_log(Op(name, tuple(map(Value, range(len(arrays))))), arrays)
             if ((abs(values) < FAINT) & np.isfinite(logs)).any():
                 raise TooWide
         return Signal(inputs, values)

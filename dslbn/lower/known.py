@@ -14,6 +14,7 @@ from dslbn.ir import REAL, Certain, Const, Factor, Family, Findings, Floats, Loc
 from dslbn.ir.checks import check_arguments
 from dslbn.ir.expr import evaluate
 from dslbn.ir.local import COUNT_FAMILIES, rewired
+from dslbn.ir.logarithms import FAINT, signed_log
 from dslbn.ir.tables import by_branch
 from dslbn.lower.rounding import TOLERANCE, rounding
 
@@ -116,6 +117,8 @@ def _weigh(counts: bool, values: Floats, branch: Local, states: Mapping[int, Any
     assert isinstance(branch, Family)
     args = [evaluate(arg, states)[..., None] for arg in branch.args]
     check_arguments(branch.name, args)
-    if (branch.name in COUNT_FAMILIES) != counts:
+    logs = (signed_log(expr, states)[1] for expr, arg in zip(branch.args, args) if abs(arg).min() < FAINT)
+    faint = any(((log > -np.inf) & (log < math.log(FAINT))).any() for log in logs)
+    if faint or (branch.name in COUNT_FAMILIES) != counts:
         return np.array(np.nan)
     return log_density(branch.name, args, values)

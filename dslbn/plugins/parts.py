@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from dslbn.errors import Refusal
+from dslbn.errors import Error, FarFinding, ImpossibleEvidence, Refusal
 from dslbn.ir import Cases, Joint, Network, Primitive, Request
 from dslbn.plugins.protocol import Backend, Engine
 from dslbn.plugins.registry import registry
@@ -68,20 +69,38 @@ class Part:
 
 
 class Rewritten(Part):
-    """A part of a network into which the values of some findings have gone."""
+    """A part of a network that was made simpler for exact methods, or else for samplers."""
 
-    def __init__(self, part: Part, simpler: Simpler) -> None:
+    def __init__(self, part: Part, simpler: Simpler, exact: bool) -> None:
         vars(self).update(vars(part))
-        self._simpler = simpler
+        self._simpler, self._exact = simpler, exact
+
+    def engine(self, backend: Backend) -> Engine | Refusal:
+        try:
+            with self._tentatively():
+                return super().engine(backend)
+        except Refusal as refusal:
+            return refusal
 
     def inward(self, request: Request) -> Request:
         return super().inward(request._replace(findings=self._simpler.findings))
 
     def call(self, engine: Engine, primitive: Primitive, request: Request, args: tuple[Any, ...]) -> Any:
-        answer = super().call(engine, primitive, request, args)
+        with self._tentatively():
+            answer = super().call(engine, primitive, request, args)
         if isinstance(answer, Joint):
             return answer._replace(log_evidence=answer.log_evidence + self._simpler.log_scale)
         return answer
+
+    @contextmanager
+    def _tentatively(self) -> Iterator[None]:
+        """A known value may put a body out of range just in rows that it rules out: a sampler can tell."""
+        try:
+            yield
+        except (Refusal, ImpossibleEvidence, FarFinding):
+            raise
+        except Error as error:
+            raise Refusal.of(error.diagnostics) if self._exact else error from None
 
 
 def _compile(backend: Backend, network: Network) -> Engine:

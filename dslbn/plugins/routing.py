@@ -150,7 +150,7 @@ class Router:
             request = request._replace(findings=simpler.findings)
             real = inner._asks_real(request, args)
             for offers, drops_findings in inner._offers(tier, primitive, request, args, real):
-                yield [(backend, Rewritten(part, simpler)) for backend, part in offers], drops_findings
+                yield [(b, Rewritten(part, simpler, b.exact)) for b, part in offers], drops_findings
 
     def _with_known(self, request: Request) -> tuple[Simpler, Router] | None:
         from dslbn.graph.pruning import ancestors

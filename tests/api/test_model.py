@@ -193,10 +193,11 @@ def test_a_comparison_with_a_blank_is_no_finding(finding, expected, blank, tmp_p
     assert [found["K[1]"].mean, found["K[2]"].mean] == pytest.approx(expected)
 
 
-def test_a_blank_under_or_is_an_error():
+@pytest.mark.parametrize("finding", ["K[1] = seen[1] or K[2] = seen[2]", "K[1] > max(seen)", "K[1] in seen"])
+def test_a_blank_among_other_cells_is_an_error(finding):
     model = dslbn.parse("let seen = []\nnode K[1..2]: 0..3 ~ uniform", set={"seen": [1, None]})
     with pytest.raises(dslbn.Error, match="blank"):
-        model.marginals("K[1] = seen[1] or K[2] = seen[2]")
+        model.marginals(finding)
 
 
 def test_the_evidence_shown_is_the_evidence_used(model):

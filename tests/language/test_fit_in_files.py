@@ -27,6 +27,8 @@ FILES = {
         'import "graph.bn"; import "outer.bn"; query P(G = a) expect 4/6',
         'import "smooth.bn"; import "other.bn"; query P(G = a, Z = x) expect 4/6 * 1/3',
         'import "plain.bn"; scenario "s" { fit "z.csv" with prior = 1; query P(G = a) expect 1/5 }',
+        'import "plain.bn"; node H: {u, v} ~ uniform; replace node G | H; query P(G = a | H = v) expect 1/2',
+        'import "plain.bn"; replace node G; fit "z.csv" with prior = 1; query P(G = a) expect 1/5',
         'import "plain.bn"; factor G { a -> 2; else -> 1 }; query P(G = a) expect 6/7',
         'import "plain.bn"; replace node G ~ uniform; query P(G = a) expect 1/2',
         'let p = 1; node G; fit "s.csv"; scenario "s" { replace let p = 2; factor G { a -> p; else -> 1 }\n'

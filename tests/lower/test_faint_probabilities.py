@@ -26,6 +26,7 @@ FAINT = {
         "X = true",
     ),
     "product": ("node X ~ bernoulli(exp(-400) * exp(-400 - H))", "X = true"),
+    "difference": ("node X ~ bernoulli(3 * exp(-800 - H) - 2 * exp(-800 - H))", "X = true"),
     "power": ("node X ~ bernoulli(exp(-1) ^ (800 + H))", "X = true"),
     "weights": ("node X: {a, b} ~ normalize([exp(400), exp(-400 - H)])", "X = b"),
     "constant weights": (
@@ -123,6 +124,10 @@ def test_weights_that_are_all_faint(weights, using):
     [
         ("log(0.5 ^ 2000)", -2000 * math.log(2)),
         ("exp(-800) / exp(-801)", math.e),
+        ("log(exp(-800) - exp(-801))", -800 + math.log(1 - 1 / math.e)),
+        ("(exp(-801) - exp(-800)) / exp(-800)", 1 / math.e - 1),
+        ("(exp(-800) - exp(-800)) / exp(-800)", 0),
+        ("(exp(-800) > 0) + 2 * (exp(-800) = exp(-801)) + 4 * (-exp(-800) < exp(-900))", 5),
         ("exp(-800) * exp(700)", math.exp(-100)),
     ],
 )

@@ -126,3 +126,15 @@ def test_a_solved_point_value_beside_a_part_that_is_sampled():
     assert (rows["Big"] == "true").tolist() == (rows["W"] > 1).tolist()
     with pytest.raises(dslbn.ImpossibleEvidence, match=": V = 2, U = 5 cannot hold together"):
         model.marginals(f"{seen}, U = 5")
+
+
+@pytest.mark.parametrize("findings", ["N = 25", "N = 25, Big = true", "do(N = 25), Big = true"])
+def test_a_known_value_that_is_out_of_range_only_in_rows_that_cannot_occur(findings):
+    model = dslbn.parse("""
+        node Big ~ bernoulli(0.5)
+        node N | Big { true -> poisson(30); false -> binomial(10, 0.5) }
+        node Full | Big { true -> bernoulli(N / 200); false -> bernoulli(N / 10) }""")
+    found = model.query(f"P(Full = true | {findings})")
+    assert found.value == pytest.approx(0.125, abs=5 * found.stderr)
+    with pytest.raises(dslbn.Error, match="in `Full`: a probability cannot be negative"):
+        model.query("P(Full = true | do(N = 25))")
