@@ -80,6 +80,8 @@ class Sweep:
         references = self._references((statement.type, statement.parents, statement.body))
         columns = [self._positions(one) for one in references]
         a, b = len(places) // 3, 2 * len(places) // 3
+        # To infer a type here would report its error for the wrong round.
+        _require(all(space.domains[column[a]] and space.domains[column[b]] for column in (places, *columns)))
         model, witness = compiled(a), compiled(b)
         limits.ITERATIONS.check(len(model.parents) * len(places) // 4)
         moving = {column[a]: column for column in columns}

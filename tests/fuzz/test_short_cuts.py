@@ -82,6 +82,7 @@ LOOPS = [
     "for t in 1..30 { evidence D[t] = dry }; query loglik; for t in 1..30 { evidence R[t] = 0 }",
 ]
 WRONG_LOOPS = [
+    "for t in 1..30 { node X[t] ~ normcl(R[t], sd = 1) }",
     "for t in 1..30 { node X[t]: {dry, wet} | D[t - 2] ~ drift }",
     "for t in 1..30 { node X[t] | D[t], D[4] ~ bernoulli(0.5) }",
     "for t in 1..30 { node X[t / 2] ~ bernoulli(0.5) }",
