@@ -1,6 +1,6 @@
 """Every benchmark in turn. One that fails, say for want of a peer, does not stop the rest.
 
-`--networks` is a folder with `repository/*.bif.gz`, `literature/{gaussian,mixed}/*.bn` and `uai/*.uai`.
+`--networks` holds `repository/*.bif.gz`, `literature/{discrete,gaussian,mixed}/*.bn` and `uai/*.uai`.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
+OTHER_QUERIES = "--queries target loglik mpe map --only child alarm hepar2 andes pathfinder pigs munin2"
 
 
 def runs(networks: Path, gates: Path, rscript: str) -> list[list[str | Path]]:
@@ -16,8 +17,16 @@ def runs(networks: Path, gates: Path, rscript: str) -> list[list[str | Path]]:
     with_r = ("--rscript", rscript)
     return [
         ["features.py"],
-        ["exact.py", *discrete, "--queries", "marginals", "target", "loglik", "mpe", "map"],
-        ["exact_resources.py", *discrete],
+        ["exact.py", *discrete, *["--patience", "1.5", "--fill", "0.3"]],
+        [
+            "exact.py",
+            "--networks",
+            real / "discrete",
+            *["--regimes", "leaves", "--patience", "0.1", "--fill", "0.02"],
+        ],
+        ["exact.py", *discrete, *["--patience", "0.7", "--fill", "0.05"], *OTHER_QUERIES.split()],
+        ["exact_resources.py", *discrete, "--patience", "5"],
+        ["exact_resources.py", *discrete, "--parts", "limits", "--patience", "3"],
         ["exact_resources.py", "--networks", networks / "uai", "--parts", "uai"],
         ["structured.py", "--networks", gates],
         ["gaussian.py", "--networks", real],
