@@ -9,7 +9,10 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).parent
-OTHER_QUERIES = "--queries target loglik mpe map --only child alarm hepar2 andes pathfinder pigs munin2"
+MARGINALS = "--patience 1.5 --fill 0.3"
+UNTUNED = "--patience 0.1 --fill 0.02 --regimes leaves"
+OTHER_QUERIES = "--patience 0.7 --fill 0.05 --queries target loglik mpe map"
+MIDDLING = "child alarm hepar2 andes pathfinder pigs munin2"
 
 
 def runs(networks: Path, gates: Path, rscript: str) -> list[list[str | Path]]:
@@ -17,14 +20,9 @@ def runs(networks: Path, gates: Path, rscript: str) -> list[list[str | Path]]:
     with_r = ("--rscript", rscript)
     return [
         ["features.py"],
-        ["exact.py", *discrete, *["--patience", "1.5", "--fill", "0.3"]],
-        [
-            "exact.py",
-            "--networks",
-            real / "discrete",
-            *["--regimes", "leaves", "--patience", "0.1", "--fill", "0.02"],
-        ],
-        ["exact.py", *discrete, *["--patience", "0.7", "--fill", "0.05"], *OTHER_QUERIES.split()],
+        ["exact.py", *discrete, *MARGINALS.split()],
+        ["exact.py", "--networks", real / "discrete", *UNTUNED.split()],
+        ["exact.py", *discrete, *OTHER_QUERIES.split(), "--only", *MIDDLING.split()],
         ["exact_resources.py", *discrete, "--patience", "5"],
         ["exact_resources.py", *discrete, "--parts", "limits", "--patience", "3"],
         ["exact_resources.py", "--networks", networks / "uai", "--parts", "uai"],
