@@ -43,6 +43,11 @@ class Moments(NamedTuple):
                 np.fmax(moves, power * distances - error, out=moves)
         return moves
 
+    def most_moved(self, block: Block, at: Any) -> Any:
+        """For some particles, the node that each is furthest out in."""
+        distances = abs(np.array([block.column(node)[at] for node in self.nodes]).T - self.means)
+        return np.take(self.nodes, (distances / self.errors[0]).argmax(axis=1))
+
 
 class Estimate(ABC, Generic[S, A]):
     """Turns summaries of blocks, of type S, into an answer of type A."""
@@ -78,9 +83,9 @@ class Estimate(ABC, Generic[S, A]):
         """Whether every sample gave one value, so that a rare one of any size may be missing."""
         return False
 
-    def heavy(self, weights: Weights) -> int | None:
-        """A node whose tail is too heavy for its standard errors to hold."""
-        return None
+    def heavy(self, weights: Weights) -> dict[int, float]:
+        """The Pareto index of each node whose tail looks too heavy for its standard errors to hold."""
+        return {}
 
     def moments(self, weights: Weights) -> Moments | None:
         """The averages in the answer, which a rare value of any size can move."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from dslbn_sampling._steps import Regress, Step, Weigh
 from dslbn_sampling._tables import Draw, Guide
 from dslbn_sampling.findings import NO_FINDING, Finding, Rejection, tilted
 from dslbn_sampling.formulas import Echo, Formula
+from dslbn_sampling.gates import Gate, gated
 from dslbn_sampling.outliers import Outliers
 from dslbn_sampling.particles import Block, Layout
 from dslbn_sampling.proposals import flattened, log_ratios
@@ -46,7 +48,17 @@ class NodeSteps:
         """Whether the node's parents may leave it more than one value."""
         node = self.network.nodes[position]
         table = self._table(node)
-        return not isinstance(node.local, Certain) and not (table and self._guide(table).certain)
+        if table and table.logarithms is None:  # a guide knows nothing of states too faint for a double
+            return not isinstance(node.local, Certain) and not self._guide(table).certain
+        return not isinstance(node.local, Certain)
+
+    def gates(self, order: Sequence[int]) -> dict[int, Gate]:
+        """For real nodes, a gate with a table that is drawn before them."""
+        places, gates = {node: place for place, node in enumerate(order)}, {}
+        for node, gate, states in gated(self.network, order):
+            if places[gate] < places[node] and (table := self._table(self.network.nodes[gate])):
+                gates[node] = Gate(gate, states, table.probabilities[..., states].sum(axis=-1).max())
+        return gates
 
     def drawing(self, position: int, layout: Layout) -> Steps:
         """The steps that draw a node without regard to any finding."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -95,8 +95,9 @@ class Block:
     nudge: int
     #: From an `Echo`: each draw less the finding, and its log-density.
     echoes: tuple[Floats, Floats]
-    #: Under a proposal, each fault that was met, and by which particles.
-    faults: list[tuple[Error, NDArray[Any]]]
+    #: Under a proposal, each particle's part; and whether the particles that met a fault may be dropped.
+    parts: Any
+    excuses: Callable[[Block, NDArray[Any]], bool] | None
 
     def __init__(self, layout: Layout, capacity: int, clamped: Findings | None) -> None:
         # Rows an odd number of cache lines apart do not compete for the same cache sets.
@@ -114,7 +115,7 @@ class Block:
 
     def start(self, key: int, number: int, count: int, nudge: int = 0) -> None:
         """Begin a block: what is drawn depends on these numbers alone."""
-        self.rounded, self.nudge, self.faults = None, nudge, []
+        self.rounded, self.nudge, self.excuses = None, nudge, None
         self._key, self.number, self.count, self.stream = key, number, count, Stream(key, number)
         self._generator: Generator | None = None
         self._padded = -(-count // PADDING) * PADDING
@@ -149,12 +150,10 @@ class Block:
         return self.values[self.layout.rows[self.layout.depths[node]], : self.count]
 
     def fail(self, error: Error, where: NDArray[Any]) -> None:
-        """Some particles met a fault. Under a proposal they are dropped: see `Proposal.correct`."""
-        if not self.layout.switches:
+        """Some particles met a fault. That is an error, unless a proposal excuses it."""
+        if not (self.excuses and self.excuses(self, where)):
             raise error from None
-        if where.size:
-            self.faults.append((error, where))
-            self.log_weights[where] = -np.inf
+        self.log_weights[where] = -np.inf
 
     def column(self, node: int) -> NDArray[Any]:
         layout = self.layout

@@ -53,10 +53,11 @@ class Planner:
     def plan(self, request: Request, proposal: Proposal | None = None, echo: int | None = None) -> Plan:
         """The node `echo` has an `Echo` in the place of its finding."""
         network, found = self.network, by_node(request.findings)
-        order = _ancestral_order(network, found, request.nodes)
+        order = _ancestral_order(network, found, request.nodes, bool(proposal))
         boldness = proposal.boldness(order) if proposal else {}
         layout, outliers = Layout(network, order, self.nodes.dtype, boldness), Outliers()
-        steps: Steps = []
+        steps: list[Any] = []
+        gates = self.nodes.gates(order) if layout.depths else {}
         nonlinear, log_bound = set[int](), 0.0
         for node in order:
             if node == echo:
@@ -70,6 +71,8 @@ class Planner:
                     own.append(rejection_step(node, network.nodes[node], found[node]))
             if isinstance(own[0], Formula) or not nonlinear.isdisjoint(network.nodes[node].parents):
                 nonlinear.add(node)
+            if proposal and node in layout.depths:
+                steps.append(partial(proposal.deepen, node, gates.get(node)))
             steps += own
         formulas = [step for step in steps if isinstance(step, Formula)]
         stages = self._stages(steps)
@@ -93,7 +96,9 @@ class Planner:
         stages: list[Stage] = []
         for native, group in groupby(steps, lambda step: isinstance(step, Step)):
             run = tuple(group)
-            stages += [partial(self._run_natively, run)] if native else [step.run for step in run]
+            stages += (
+                [partial(self._run_natively, run)] if native else [getattr(step, "run", step) for step in run]
+            )
         return stages
 
     def _run_natively(self, steps: tuple[Step, ...], block: Block) -> None:
@@ -105,11 +110,17 @@ class Planner:
             block.values[wrong] = 0
 
 
-def _ancestral_order(network: Network, found: dict[int, Finding], asked: Sequence[int]) -> list[int]:
+def _ancestral_order(
+    network: Network, found: dict[int, Finding], asked: Sequence[int], gates_first: bool
+) -> list[int]:
     """The nodes and their ancestors, depth first, so that a parent is still in cache for its child.
 
     Findings come early, conditions first, so that no formula sees a particle that they rule out.
     """
+
+    def urgency(node: int) -> tuple[bool, bool]:
+        return node in found, gates_first and network.sizes[node] > 0
+
     nodes = network.nodes
     first = sorted(found, key=lambda node: (not isinstance(nodes[node].local, Certain), node))
     pending, seen, order = [*first, *asked][::-1], set(), []
@@ -119,5 +130,5 @@ def _ancestral_order(network: Network, found: dict[int, Finding], asked: Sequenc
             order.append(~node)
         elif node not in seen:
             seen.add(node)
-            pending += [~node, *sorted(nodes[node].parents, key=found.__contains__)]
+            pending += [~node, *sorted(nodes[node].parents, key=urgency)]
     return order

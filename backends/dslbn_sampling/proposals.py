@@ -18,13 +18,16 @@ import numpy as np
 from numpy.random import Generator
 
 from dslbn.ir import Floats
+from dslbn_sampling.gates import Gate
 from dslbn_sampling.particles import Block
 
 # No Laplace distribution ends. At an end the weights would pile up evenly, and hide the mass past it.
 _SPREADS = (4.0, 20.0)
 _USUAL = math.log(0.75)
+_MOST_OPEN = 0.75  # the boldness behind a gate
 _AIMED = 0.8  # the share of the depths that follow an aim
-_FAR_RARER = math.log(1000)
+_NEGLIGIBLE = math.log(1e-5)  # of the weight: less than one sample has by default
+_SOUGHT, _FEW = 1 / 3, 20  # the share of a part, and the number, of the particles that it was aimed at
 
 
 class Aim(NamedTuple):
@@ -45,55 +48,72 @@ class Aim(NamedTuple):
         kinds = np.searchsorted(np.cumsum(shares)[:-1], generator.random(count))
         return generator.laplace(centres[kinds], spreads[kinds])
 
-    def log_gains(self, depths: Floats) -> Any:
-        parts = (
-            share / spread * np.exp(-abs(depths - centre) / spread)
-            for share, centre, spread in self._mixture().T
-        )
-        return np.log(sum(parts)) + abs(depths)
+    def log_ratios(self, depths: Floats, boldness: Any) -> Any:
+        """ln(q / p). Both are sums of Laplace densities."""
+        far = abs(depths)
+        q = (1 - boldness) * np.exp(-far)
+        for share, centre, spread in self._mixture().T:
+            if share:
+                q += boldness * share / spread * np.exp((abs(depths - centre) if centre else far) / -spread)
+        return np.log(q) + far
 
 
 class Proposal(NamedTuple):
     """Half the particles are plain, so that no weight more than doubles. The others share the `parts`.
 
-    `rarity` is the typical log-ratio of the particles that it seeks. Without one it is a trial, in which
-    every particle is of the last part.
+    In a `trial`, every particle is of the last part.
     """
 
     parts: tuple[Mapping[int, Aim], ...] = ()
-    rarity: float | None = None
+    trial: bool = False
 
     def boldness(self, nodes: Sequence[int]) -> dict[int, list[float]]:
         switched = (node for node in nodes if any(node in part for part in self.parts))
         return {node: [part.get(node, Aim()).boldness for part in self.parts] for node in switched}
 
     def start(self, block: Block) -> None:
-        """The first stage: set the switches, and draw the depths."""
+        """The first stage: choose each particle's part, and set the switches of the discrete nodes."""
         generator, count, parts = block.generator, block.count, len(self.parts)
-        chosen = np.full(count, parts - 1) if self.rarity is None else generator.integers(0, 2 * parts, count)
-        block.log_ratios[:] = 0
+        block.parts = np.full(count, parts - 1) if self.trial else generator.integers(0, 2 * parts, count)
+        block.log_ratios[:], block.excuses = 0, self._excuses
         for node, boldness in block.layout.boldness.items():
-            chances = boldness[-1] if self.rarity is None else np.array([*boldness, *[0] * parts])[chosen]
-            block.switch(node)[:] = on = generator.random(count) < chances
-            if node in block.layout.depths:
-                aims = [(number, part[node]) for number, part in enumerate(self.parts) if node in part]
-                block.depths(node)[:] = depths = generator.laplace(size=count)
-                for number, aim in aims:
-                    own = np.flatnonzero(on & (chosen == number))
-                    block.depths(node)[own] = depths[own] = aim.draw(own.size, generator)
-                for number, aim in aims:
-                    block.log_ratios[number] += log_ratios(aim.log_gains(depths), aim.boldness)
+            if node not in block.layout.depths:
+                chances = (
+                    boldness[-1] if self.trial else np.array([*boldness, *[0] * parts]).take(block.parts)
+                )
+                block.switch(node)[:] = generator.random(count) < chances
+
+    def deepen(self, node: int, gate: Gate | None, block: Block) -> None:
+        """The stage before a real node: set its switch, and draw its depths."""
+        generator, count = block.generator, block.count
+        depths, chance = np.subtract(*generator.standard_exponential((2, count))), generator.random(count)
+        block.switch(node)[:], aims = 0, []
+        for number, part in enumerate(self.parts):
+            if aim := part.get(node):
+                boldness: Any = aim.boldness
+                if gate and gate.node in part:
+                    bolder = min(boldness / (gate.chance + part[gate.node].boldness), _MOST_OPEN)
+                    boldness = np.where(gate.open, max(bolder, boldness), boldness).take(
+                        block.column(gate.node)
+                    )
+                own = np.flatnonzero((chance < boldness) & (block.parts == number))
+                block.switch(node)[own], depths[own] = 1, aim.draw(own.size, generator)
+                aims.append((number, aim, boldness))
+        block.depths(node)[:] = depths
+        for number, aim, boldness in aims:
+            block.log_ratios[number] += aim.log_ratios(depths, boldness)
 
     def correct(self, block: Block) -> None:
-        """The last stage. The particles that met a fault were dropped, which is harmless only far out."""
-        if self.rarity is None:
-            block.log_weights[:] -= block.log_ratios[-1]
-            return
-        ratios = mixed(block.log_ratios)
-        for error, where in block.faults:
-            if ratios[where].min() < self.rarity + _FAR_RARER:
-                raise error
-        block.log_weights[:] -= ratios
+        """The last stage."""
+        block.log_weights[:] -= block.log_ratios[-1] if self.trial else mixed(block.log_ratios)
+
+    def _excuses(self, block: Block, where: Any) -> bool:
+        """Whether a fault is negligible given the findings so far, and is not what a part seeks."""
+        if self.trial or not where.size:
+            return True
+        logs = np.fmax(block.log_weights - mixed(block.log_ratios), -np.inf)
+        sought = where.size > max(_SOUGHT * block.count / (2 * len(self.parts)), _FEW)
+        return not sought and log_sum(logs[where]) <= log_sum(logs) + _NEGLIGIBLE
 
 
 def mixed(ratios: Floats) -> Any:

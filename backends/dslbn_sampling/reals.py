@@ -12,11 +12,11 @@ from dslbn.errors import OutOfRange, Refusal
 from dslbn.ir import Family, Floats
 from dslbn.ir.checks import check_arguments
 from dslbn.ir.expr import evaluate
-from dslbn.lower.families import LAWS, Counts, Law
+from dslbn.lower.families import LAWS, Continuous, Counts, Law
 from dslbn_sampling.edges import held_inside
 from dslbn_sampling.findings import NO_FINDING, Finding
 from dslbn_sampling.formulas import TOO_LARGE, Formula, Inputs, reads_values
-from dslbn_sampling.truncation import draw_within
+from dslbn_sampling.truncation import at_depths, draw_within
 
 _EVERYWHERE = ((-math.inf, math.inf),)
 _OBSERVE_INTERVAL = "observe a narrow interval instead"
@@ -82,6 +82,8 @@ def _draw(
         intervals = tuple((np.log(max(low, 0.0)), np.log(high)) for low, high in intervals if high > 0)
     if finding is NO_FINDING and depths is None:
         values, log_weights = law.draw(generator, count), np.zeros(())
+    elif finding is NO_FINDING and depths is not None and isinstance(law, Continuous):
+        values, log_weights = at_depths(law, depths), np.zeros(())
     elif finding.echo:
         values = law.draw(generator, count)
         log_weights = law.log_density(values) - logged * values

@@ -17,7 +17,7 @@ from dslbn_sampling.particles import Weights
 from dslbn_sampling.plan import Plan, Planner
 from dslbn_sampling.scouts import Scouts
 from dslbn_sampling.source import Source
-from dslbn_sampling.tails import too_heavy
+from dslbn_sampling.tails import HEAVIEST_WITH_MOMENTS, has_all_moments, instead_of_moments, too_heavy
 
 DEFAULT_DRAWS = 100_000
 PILOT_DRAWS = 10_000  # the first round when a precision is asked for
@@ -46,18 +46,26 @@ class Sampler:
     def estimate(self, make: Callable[[Request, Plan], Estimate[Any, A]], first: int | None = None) -> A:
         """Draw `first` samples, or else `n`, and on until they can be trusted and have any precision."""
         options, estimate = self.options, make(self.request, self.source.plan)
-        work = self.source.plan.work + estimate.work
+        work, network = self.source.plan.work + estimate.work, self.planner.network
         budget = max(BUDGET // work, _LEAST_BUDGET)
         target = first or options.n or min(PILOT_DRAWS if options.precision else DEFAULT_DRAWS, budget)
         _check_work(target, work, "n")
         while True:
             self._draw_into(estimate, target - self.weights.draws)
             heavy, proposal = estimate.heavy(self.weights), self._scouts.proposal
-            missed = self._missed(estimate, heavy is not None)
+            suspects = [
+                node
+                for node, index in heavy.items()
+                if index > HEAVIEST_WITH_MOMENTS or not has_all_moments(network, node)
+            ]
+            # Any other tail is only slow to show its moments: it gets one keen search, then more samples.
+            missed = self._missed(estimate, bool(suspects if proposal.parts else heavy))
             if self._scouts.proposal is not proposal:
                 self._start_afresh()
                 return self.estimate(make, first)
-            more = self._for_enough(estimate, budget) or self._for_doubts(estimate, heavy, missed, budget)
+            more = self._for_enough(estimate, budget) or self._for_doubts(estimate, suspects, missed, budget)
+            if heavy and not more and not proposal.parts and self.weights.draws < budget // 10:
+                more = budget // 10
             if more:
                 _check_work(more, work, "n")
                 target = math.ceil(min(more, 10 * target))
@@ -120,14 +128,19 @@ class Sampler:
         return 0
 
     def _for_doubts(
-        self, estimate: Estimate[Any, Any], heavy: int | None, missed: float, budget: int
+        self, estimate: Estimate[Any, Any], heavy: list[int], missed: float, budget: int
     ) -> float:
         """How many samples to go on to while the standard errors are in doubt."""
         drawn, found = f"{self.weights.draws:,} samples", bool(self.request.findings.nodes())
-        if heavy is not None:
-            most, refusal = budget // 10, too_heavy(self.planner.network.nodes[heavy], self.options)
+        network, moved = self.planner.network, self._scouts.moved
+        if heavy:
+            most = budget if has_all_moments(network, heavy[0]) else budget // 10
+            refusal = too_heavy(network, heavy[0], self.request)
         elif missed > _MOST_MISSED:
             most, refusal = budget, self._refusal(f"{drawn} missed a rare cause that would change the answer")
+            if moved is not None and not self.planner.rejects:
+                message = f"{refusal.message} for `{network.nodes[moved].name}`"
+                refusal = Refusal(message, hint=instead_of_moments(network, moved, self.request))
         elif estimate.is_flat(self.weights):
             hint = "if a rare event decides it, ask about that event apart"
             most, refusal = budget, Refusal(f"all {drawn} gave one value, so its error is unknown", hint=hint)

@@ -26,11 +26,12 @@ from dslbn_sampling.plan import Plan, Planner
 from dslbn_sampling.proposals import Aim, Proposal, log_sum, mixed
 from dslbn_sampling.source import Source
 from dslbn_sampling.tails import too_heavy
-from dslbn_sampling.tuning import MOST_BOLD, Report, follow, least_bold
+from dslbn_sampling.tuning import MOST_BOLD, Report, follow
 
 _HEAVIER = math.log(3)
 _SINGLE, _SEVERAL = 1.5, 6  # switches on in one scout
 _SCOUTS, _SCOUTS_A_NODE, _MOST_SCOUTS = 2**11, 32, 2**15
+_MOST_WORK = 3 * 10**8  # in one sending, unless that leaves fewer than `_SCOUTS`
 _MOST_PARTS = 4
 _FAINT = math.log(0.01)  # some far value always counts in a moment, so a fainter lead is not followed
 _BOTTOM = 120  # the depth of a tail of 1e-52
@@ -41,11 +42,11 @@ _MOST_ECHOES, _NEIGHBOURS = 8, 16
 
 
 class _Search(NamedTuple):
-    """Which nodes to switch, and how many in one scout; which others to draw; and ln of each scout's unit."""
+    """Which nodes to switch, and how many in one scout; the moments at stake; and ln of each scout's unit."""
 
     nodes: Sequence[int]
     switches: float
-    asked: Sequence[int]
+    moments: Moments | None
     unit: Callable[[Block], Any]
     keen: bool
 
@@ -66,27 +67,27 @@ class Scouts:
         self.planner, self.plan, self.request = planner, plan, request
         self.proposal = Proposal()
         self.runs = 0  # each has random numbers of its own
+        self.moved: int | None = None  # the node whose moments the most missed mass would move
+        self._last_moved: int | None = None
 
     def missed(self, weights: Weights, moments: Moments | None, heavy: bool) -> float:
         """ln of the most mass that the samples missed. A firm lead changes the proposal instead."""
         most, adopts = -math.inf, not self.planner.rejects and len(self.proposal.parts) < _MOST_PARTS
-        keen = adopts and weights.draws >= _MANY
+        keen, self.moved = adopts and weights.draws >= _MANY, None
         searches = self._for_weights(weights, keen and 0 < weights.squares < _FEW)
         if moments:
             searches += self._for_moments(weights, moments, keen and heavy)
         for search in searches:
-            tails = bool(search.asked and self.plan.layout.split(search.nodes)[1])
+            tails = bool(search.moments and self.plan.layout.split(search.nodes)[1])
             send = partial(self._send, search, weights.draws)
             lead = follow(send, search.aims(), search.switches > _SINGLE, _FAINT if tails else -math.inf)
             if tails and moments and lead.mass > _FAINT:
                 self._check_bottom(search, weights, moments, lead.mass)
             if lead.aims and lead.mass > 0 and adopts:
-                nodes = {node for each in searches for node in each.nodes}
-                part = dict.fromkeys(nodes, Aim(least_bold(len(nodes)))) | dict(lead.aims)
-                parts, rarity = self.proposal
-                self.proposal = Proposal((*parts, part), max(lead.rarity, rarity or 0))
+                self.proposal = Proposal((*self.proposal.parts, lead.aims))
                 return lead.mass
-            most = max(most, lead.mass - 2 * _KEENER * search.keen)
+            if (mass := lead.mass - 2 * _KEENER * search.keen) > most:
+                most, self.moved = mass, self._last_moved if search.moments else None
         return max([most, *self._narrow_peaks(weights)])
 
     def _for_weights(self, weights: Weights, keen: bool) -> list[_Search]:
@@ -97,24 +98,29 @@ class Scouts:
         gaussian = self.plan.nonlinear.isdisjoint(nodes) and not self.plan.layout.split(list(nodes))[0]
         if gaussian and not keen and weights.effective >= _AT_MODE:
             return []
-        return _Search(self._drawn(nodes), 0, (), lambda _: unit, keen).rungs()
+        return _Search(self._drawn(nodes), 0, None, lambda _: unit, keen).rungs()
 
     def _for_moments(self, weights: Weights, moments: Moments, keen: bool) -> list[_Search]:
         """Rare states, then the tails of real nodes. Those of regressions are light."""
         network, split = self.plan.network, self.plan.layout.split
         discrete = split(self._drawn(with_ancestors(network, moments.nodes)))[0]
         real = split(self._drawn(with_ancestors(network, self.plan.nonlinear.intersection(moments.nodes))))[1]
-        search = _Search(discrete, _SINGLE, moments.nodes, _unit_of(moments, weights, keen), keen)
-        return search.rungs() + [search._replace(nodes=discrete + real)] * bool(real)
+        single = _Search(discrete, _SINGLE, moments, _unit_of(moments, weights, keen), keen)
+        several = single._replace(unit=_unit_of(moments, weights, False), keen=False)
+        tails = [single._replace(nodes=discrete + real)] * bool(real)
+        return [*single.rungs()[:1], *tails, *several.rungs()[1:]]
 
     def _drawn(self, nodes: set[int]) -> list[int]:
         fixed = self.plan.findings.fixed() & (not self.plan.rejects)
         return [node for node in sorted(nodes) if not fixed[node] and self.planner.nodes.is_random(node)]
 
     def _send(self, search: _Search, draws: int, aims: Mapping[int, Aim]) -> Report | None:
-        count = min(max(int(_SCOUTS_A_NODE * len(search.nodes) / search.switches), _SCOUTS), _MOST_SCOUTS)
-        trial = Proposal((*self.proposal.parts, aims))
-        plan = self.planner.plan(self.request._replace(nodes=search.asked), trial)
+        trial = Proposal((*self.proposal.parts, aims), trial=True)
+        plan = self.planner.plan(
+            self.request._replace(nodes=search.moments.nodes if search.moments else ()), trial
+        )
+        wanted, afforded = _SCOUTS_A_NODE * len(search.nodes) / search.switches, _MOST_WORK / plan.work
+        count = int(max(min(wanted, afforded, _MOST_SCOUTS), _SCOUTS))
         layout, real = plan.layout, plan.layout.split(search.nodes)[1]
         switches = layout.rows[[layout.switches[node] for node in search.nodes]]
         depths = layout.rows[[layout.depths[node] for node in real]]
@@ -123,10 +129,14 @@ class Scouts:
             logs, ratios = block.log_weights - search.unit(block), block.log_ratios
             at = np.flatnonzero(logs + ratios[-1] - mixed(ratios[:-1]) > 0)
             rows = block.states[np.ix_(switches, at)], block.values[np.ix_(depths, at)]
-            return [logs[at] + math.log(draws / count), ratios[-1, at], *rows]
+            moved = search.moments.most_moved(block, at) if search.moments else at
+            return [logs[at] + math.log(draws / count), ratios[-1, at], *rows, moved]
 
         found = self._gather(plan, report, count)
-        return Report(found[0], found[1], found[2], dict(zip(real, found[3]))) if found else None
+        if not found:
+            return None
+        self._last_moved = int(found[4][found[0].argmax()])
+        return Report(found[0], found[1], found[2], dict(zip(real, found[3])))
 
     def _check_bottom(self, search: _Search, weights: Weights, moments: Moments, mass: float) -> None:
         """Refuse a moment whose terms do not die away, however deep in the tails."""
@@ -139,7 +149,7 @@ class Scouts:
         if bottomless(moments):
             for place, node in enumerate(moments.nodes):
                 if bottomless(Moments([node], moments.means[[place]], moments.errors[:, [place]])):
-                    raise too_heavy(self.plan.network.nodes[node], self.request.options)
+                    raise too_heavy(self.plan.network, node, self.request)
 
     def _narrow_peaks(self, weights: Weights) -> Iterator[float]:
         """The mass of branches of observed nodes that are too narrow for any sample to have matched.

@@ -150,8 +150,8 @@ class _Sums(Estimate[_Summary, A]):
         alone = len(self.real) == 1 and not self.discrete and self.free[0]
         return bool(alone and not self._moments(weights)[1][0])
 
-    def heavy(self, weights: Weights) -> int | None:
-        return self.largest.heavy(weights)
+    def heavy(self, weights: Weights) -> dict[int, float]:
+        return dict(self.largest.heavy(weights))
 
     def moments(self, weights: Weights) -> Moments | None:
         if not (weights.total and self.free.any()):

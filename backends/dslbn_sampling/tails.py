@@ -3,25 +3,75 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from dslbn.errors import Refusal
-from dslbn.ir import Floats, Node, Options
+from dslbn.ir import Certain, Family, Floats, Network, Request, Rows
+from dslbn.ir.expr import Const, Expr, Op
+from dslbn_sampling.formulas import reads_values
 from dslbn_sampling.particles import Block, Weights
 
 _KEPT = 400  # of the largest terms
 _ENOUGH_TERMS = 30  # effective ones in the variance, for the tail not to matter
 _HEAVIEST = 0.7  # a Pareto index; at 1 the mean ends, and from here the error hardly falls with more samples
+HEAVIEST_WITH_MOMENTS = 1.0  # a lognormal looks like a power over the range that samples cover
 _APART = 3  # a gap between the logarithms of two terms that shows those above it to be of another kind
 _MIDDLE_OF = 31
+_LIGHT = (
+    "normal",
+    "uniform",
+    "beta",
+    "poisson",
+    "binomial",
+)  # families that pass on their arguments' moments
+_LIGHT_GIVEN_STATES = ("lognormal", "gamma", "exponential")
 
 
-def too_heavy(node: Node, options: Options) -> Refusal:
-    what = "mean" if options.means_only else "sd"
-    message = f"`{node.name}` has too heavy a tail for samples to show its {what}, which may not exist"
-    return Refusal(message, hint="ask for a quantile, or for a probability")
+def too_heavy(network: Network, node: int, request: Request) -> Refusal:
+    name, what = network.nodes[node].name, "mean" if request.options.means_only else "sd"
+    message = f"`{name}` has too heavy a tail for samples to show its {what}, which may not exist"
+    return Refusal(message, hint=instead_of_moments(network, node, request))
+
+
+def instead_of_moments(network: Network, node: int, request: Request) -> str:
+    hint = f"ask for a quantile of `{network.nodes[node].name}`, or for a probability"
+    if others := [network.nodes[each].name for each in request.nodes if each != node]:
+        hint += f"; ask for other nodes by name, as in `marginals({', '.join(others[:3])})`"
+    return hint
+
+
+def has_all_moments(network: Network, node: int) -> bool:
+    """Whether its form proves that: sums and products of draws that have them all, with no pole."""
+    nodes, pending, seen = network.nodes, [node], {node}
+    while pending:
+        each = nodes[pending.pop()]
+        for local in each.local.branches if isinstance(each.local, Rows) else [each.local]:
+            if isinstance(local, Family) and local.name in _LIGHT_GIVEN_STATES:
+                light = not any(map(reads_values, local.args))
+            elif isinstance(local, Family):
+                light = local.name in _LIGHT and all(map(_is_polynomial, local.args))
+            else:
+                light = isinstance(local, Certain) and _is_polynomial(local.value)
+            if not light:
+                return False
+        above = {parent for parent in each.parents if not network.sizes[parent]} - seen
+        pending += above
+        seen |= above
+    return True
+
+
+def _is_polynomial(expr: Expr) -> bool:
+    """Whether a polynomial in the real inputs bounds it."""
+    if not isinstance(expr, Op) or not reads_values(expr):
+        return True
+    first, last = expr.args[0], expr.args[-1]
+    if expr.name == "div":
+        return not reads_values(last) and _is_polynomial(first)
+    if expr.name == "pow":
+        return isinstance(last, Const) and last.value >= 0 and _is_polynomial(first)
+    return expr.name not in ("exp", "log") and all(map(_is_polynomial, expr.args))
 
 
 class LargestTerms:
@@ -46,8 +96,8 @@ class LargestTerms:
     def add(self, summary: list[Floats]) -> None:
         self._logs = [_largest(np.concatenate(pair)) for pair in zip(self._logs, summary)]
 
-    def heavy(self, weights: Weights) -> int | None:
-        """The first node whose variance rests on a few terms, from a tail that is too heavy."""
+    def heavy(self, weights: Weights) -> Iterator[tuple[int, float]]:
+        """The nodes whose variance rests on a few terms from a heavy tail, each with its index."""
         count = min(max(int(math.sqrt(weights.effective)), 10), _KEPT - 1)
         for node, logs in zip(self.nodes, self._logs):
             if not len(logs):
@@ -57,8 +107,7 @@ class LargestTerms:
             if squares.sum() ** 2 < _ENOUGH_TERMS * (squares**2).sum():
                 index = logs[:count].mean() - logs[count] if len(logs) > count else math.inf  # Hill's
                 if index > _HEAVIEST or -np.diff(logs[:_ENOUGH_TERMS]).min() > _APART:
-                    return node
-        return None
+                    yield node, index
 
 
 def _largest(terms: Floats) -> Floats:

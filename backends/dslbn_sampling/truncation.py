@@ -48,6 +48,15 @@ def draw_within(
     return values, log_weights
 
 
+def at_depths(law: Continuous, depths: Floats) -> Floats:
+    """What `draw_within` gives where there is no interval, at a fraction of its cost."""
+    values, tails = np.empty(len(depths)), np.exp(-abs(depths)) / 2
+    for upper in (False, True):
+        at = np.flatnonzero((depths > 0) == upper)
+        values[at] = law[at].invert(tails[at], upper)
+    return values
+
+
 class _Piece:
     """One interval, cut to each particle's support. Its mass is `near - far`, both upper or lower tails."""
 

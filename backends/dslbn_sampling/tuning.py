@@ -20,11 +20,10 @@ _SPREADS, _DEEPEST = (1.5, 20.0), 200.0  # of an aim; past a depth of 400, inver
 
 
 class Lead(NamedTuple):
-    """ln of a mass; and if that is firm, aims that find it and the typical log-ratio of its particles."""
+    """ln of a mass; and if that is firm, aims that find it."""
 
     mass: float = -math.inf
     aims: Mapping[int, Aim] | None = None
-    rarity: float = 0.0
 
 
 def follow(
@@ -49,7 +48,7 @@ def follow(
             return Lead(before)
         tuned, shares = found.tune(aims), np.exp(found.logs - mass)
         if np.sum(shares**2) <= 2 / _ELITE:
-            return Lead(mass, tuned, np.sum(shares * found.log_ratios))
+            return Lead(mass, tuned)
         aims, fallback = (found.tune(aims, _THINNING), tuned) if thinning else (tuned, None)
         stalls += mass < before + 1
         if stalls > _MOST_STALLS or mass < faintest:
@@ -70,7 +69,7 @@ class Report(NamedTuple):
         elite = np.sort(self.logs)[-_ELITE:][0]
         kept = np.flatnonzero(self.logs > elite - 5)
         weights = np.exp(np.minimum(self.logs[kept] - elite, 0))
-        aims, least = {}, least_bold(len(before))
+        aims, least = {}, min(1 / len(before), 0.25)
         for (node, aim), on in zip(before.items(), self.switches[:, kept] * (weights / weights.sum())):
             share = float(on.sum())
             boldness = min(max(_PACE * share**power + (1 - _PACE) * aim.boldness, least), MOST_BOLD)
@@ -81,7 +80,3 @@ class Report(NamedTuple):
                 spread = np.clip(1.5 * np.sum(on * abs(depths - depth)) / share, *_SPREADS)
                 aims[node] = Aim(boldness, min(max(depth, -_DEEPEST), _DEEPEST), spread)
         return aims
-
-
-def least_bold(nodes: int) -> float:
-    return min(1 / nodes, 0.25)

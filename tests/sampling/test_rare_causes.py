@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import dslbn
+from dslbn_sampling import scouts
 
 pytestmark = pytest.mark.usefixtures("small_budget")
 
@@ -157,3 +158,47 @@ def test_a_cause_too_rare_to_matter_leaves_the_samples_plain():
     model = dslbn.parse("node Cause ~ bernoulli(1e-15); node Buzz ~ bernoulli(if Cause then 0.9 else 1e-4)")
     result = model.query("P(Cause = true | Buzz = true) using lw")
     assert (result.ess, result.upper_bound) == (100_000, pytest.approx(3e-5))
+
+
+def test_a_remote_fault_that_only_a_proposal_meets_is_no_error():
+    counts = dslbn.parse("node X ~ normal(5, sd = 1); node Y ~ poisson(X)")
+    grid = np.linspace(0, 20, 2001)
+    expected = np.average(grid, weights=stats.norm.pdf(grid, 5) * stats.poisson.pmf(25, grid))
+    assert_near(counts.query("mean(X | Y = 25)"), expected)
+    loss = dslbn.parse(
+        "node X ~ normal(0.5, sd = 0.08); node F ~ bernoulli(X / 5000); node L: real = F * 100"
+    )
+    assert_near(loss.query("mean(L)"), 0.01)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    ["node Root = sqrt(4 + X) * Loss", "node Root = sqrt(if Cause then X - 0.5 else 1) * Loss"],
+    ids=["common", "in the cause"],
+)
+def test_a_proposal_does_not_hide_a_fault_that_matters(fault):
+    model = dslbn.parse(f"""
+    node Cause ~ bernoulli(1e-9); node X ~ normal(0, sd = 1); node Loss ~ normal(1e12 * Cause, sd = 1)
+    {fault}
+    """)
+    with pytest.raises(dslbn.Error, match="in `Root`: the result is undefined"):
+        model.query("mean(Root)", n=20_000, precision=1)
+
+
+def test_a_state_too_faint_for_a_double_is_found():
+    model = dslbn.parse("""
+    node A: {a, b} ~ [1, exp(-800)]
+    node B | A { a -> bernoulli(exp(-801)); b -> bernoulli(1) }
+    """)
+    assert_near(model.query("P(A = b | B = true) using lw"), 1 / (1 + math.exp(-1)))
+
+
+def test_scouts_are_few_where_they_are_dear(monkeypatch):
+    sent, gather = [], scouts.Scouts._gather
+    monkeypatch.setattr(scouts.Scouts, "_gather", lambda *args: sent.append(args[3]) or gather(*args))
+    model = dslbn.parse("""
+    node X[1] ~ normal(0, sd = 1)
+    for t in 2..400 { node X[t] ~ normal(0.5 * X[t-1] + (X[t-1] > 0), sd = 1) }
+    """)
+    model.query("mean(X[400]) using lw", n=3000)
+    assert 0 < sum(sent) < 3000

@@ -46,7 +46,7 @@ def test_moments_that_exist(body, query, expected):
     ],
 )
 def test_moments_that_do_not_exist(body, query, using):
-    with pytest.raises(dslbn.Error, match=r"too heavy a tail|too close to an end"):
+    with pytest.raises(dslbn.Error, match=r"too heavy a tail|too close to an end|`exp.X.`.* infinite"):
         dslbn.parse(f"node X ~ {body}").query(query, using=using)
 
 
@@ -106,3 +106,22 @@ def test_an_answer_that_rounded_draws_decide_is_refused(query):
 def test_rows_stay_inside_their_range():
     rows = VAGUE.sample(1000, nodes=["G", "N", "B", "K"])
     assert rows["G"].min() > 0 and 0 < rows["B"].min() < rows["B"].max() < 1
+
+
+@pytest.mark.parametrize(("terms", "chance", "sd"), [(50, 0.001, 1), (30, 0.003, 1.5)])
+def test_a_sum_of_rare_claims_has_an_sd(terms, chance, sd):
+    model = dslbn.parse(f"""
+    for i in 1..{terms} {{ node F[i] ~ bernoulli({chance}); node S[i] ~ lognormal(5, sd = {sd}) }}
+    node L: real = sum(F[i] * S[i] for i in 1..{terms})
+    """)
+    variance = terms * (chance * math.exp(10 + 2 * sd**2) - chance**2 * math.exp(10 + sd**2))
+    result = model.query("sd(L)", n=50_000)
+    assert_near(result, math.sqrt(variance))
+    assert result.stderr < 0.03 * result.value
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_refusal_of_marginals_names_the_node_and_the_way_to_the_rest(seed):
+    model = dslbn.parse("node D ~ normal(100, sd = 5); node V ~ normal(10, sd = 2); node T: real = D / V")
+    with pytest.raises(dslbn.Error, match=r"quantile of `T`.*`marginals\(D, V\)`"):
+        model.query("marginals", seed=seed)
