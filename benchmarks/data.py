@@ -63,7 +63,8 @@ def scoring(name: str, path: Path, folder: Path) -> float:
         seconds, found = common.time_per_case(lambda case: marginals(case, [target]), cases)
         return seconds * SCORED_ROWS, np.allclose(found, posteriors, rtol=0, atol=tolerance)
 
-    times = {label: common.isolated(lambda p=peer: peer_seconds(*p), 4) for label, peer in PEERS.items()}
+    peers = {label: peer for label, peer in PEERS.items() if "toulbar2" not in label}  # it gives only `mpe`
+    times = {label: common.isolated(lambda p=peer: peer_seconds(*p), 4) for label, peer in peers.items()}
     assert times["pyAgrum Shafer-Shenoy"][1], "the posteriors differ"
     (theirs, agrees), fastest = min((found, label) for label, found in times.items() if found)
     fastest += "" if agrees else " (which errs)"
