@@ -11,7 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dslbn.graph.pruning import connected, keeping, with_ancestors
-from dslbn.ir import Certain, Draws, Floats, Joint, Marginals, Network, Primitive, Request, Rows, Uncertainty
+from dslbn.ir import (
+    Certain,
+    Draws,
+    Floats,
+    Joint,
+    Marginals,
+    Modes,
+    Network,
+    Primitive,
+    Request,
+    Rows,
+    Uncertainty,
+)
+
+_PRIMITIVES = ("possible", "joint", "marginals", "sample", "map")
 
 Ranks: TypeAlias = NDArray[np.intp]
 
@@ -24,7 +38,9 @@ def halves(network: Network, primitive: Primitive, request: Request) -> list[Req
     solved = connected(network, needed, [node for node in observed if _is_pinned(network, node, request)])
     sides = solved, needed - solved
     asked = [[node for node in nodes if node in side] for side in sides]
-    if network.undirected or not all(sides) or primitive not in ("possible", "joint", "marginals", "sample"):
+    if network.undirected or not all(sides) or primitive not in _PRIMITIVES:
+        return None
+    if primitive == "map" and not all(asked):
         return None
     return [
         Request(own, keeping(findings, side), options._replace(stream=options.stream + number * 2**20))
@@ -53,6 +69,8 @@ def joined(
     rank = {node: place for place, node in enumerate(nodes)}
     ranks = np.array([rank[node] for node in owners], np.intp)
     sizes = np.array([network.sizes[node] for node in owners], np.intp)
+    if isinstance(second, Modes):
+        return _modes(first, second, ranks, requests[0].options.top)
     combine = _marginals if isinstance(second, Marginals) else _joint
     return combine(first, second, ranks, sizes)
 
@@ -71,6 +89,18 @@ def _marginals(a: Marginals, b: Marginals, ranks: Ranks, sizes: Ranks) -> Margin
     if errors:
         errors = Uncertainty(errors.draws, errors.effective, *in_order(_errors(a), _errors(b)))
     return Marginals(*in_order(a, b), errors)
+
+
+def _modes(a: Modes, b: Modes, ranks: Ranks, top: int) -> Modes:
+    logs = np.add.outer(a.log_probabilities, b.log_probabilities)
+    i, j = np.unravel_index(np.argsort(-logs, axis=None, kind="stable")[:top], logs.shape)
+    errors = b.uncertainty or a.uncertainty
+    if errors:
+        x, y = (m.uncertainty.probabilities if m.uncertainty else np.zeros(len(m.states)) for m in (a, b))
+        spread = np.hypot(x[i] * np.exp(b.log_probabilities[j]), y[j] * np.exp(a.log_probabilities[i]))
+        errors = errors._replace(probabilities=spread)
+    states = np.hstack([a.states[i], b.states[j]])[:, np.argsort(ranks)]
+    return Modes(states, logs[i, j], a.tied or b.tied, errors)
 
 
 def _joint(a: Joint, b: Joint, ranks: Ranks, sizes: Ranks) -> Joint:
