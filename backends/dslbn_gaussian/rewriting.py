@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dslbn.errors import Refusal
-from dslbn.ir import Certain, Const, Expr, Family, Floats, Local, Network, Node, Op, Rows, Table
+from dslbn.ir import Certain, Const, Expr, Family, Floats, Local, Network, Node, Op, Table
 from dslbn.ir.arrays import frozen
 from dslbn.ir.domain import numbered
+from dslbn.ir.local import branches_of
 from dslbn.lower.linear import MOST_COEFFICIENTS, Regression, inputs_of, mean_and_sd, regression_of
 from dslbn_gaussian.boxes import Form, NotByInequalities, cut_into_boxes
 from dslbn_gaussian.ragged import Ragged, indices
@@ -157,7 +158,7 @@ def _in_range(sds: Floats) -> bool:
 
 def _why_not_linear(local: Local) -> str:
     sizes, real = inputs_of(local)
-    branches = local.branches if isinstance(local, Rows) else (local,)
+    branches = branches_of(local)
     families: list[tuple[str, Expr]] = [(b.name, b.args[-1]) for b in branches if isinstance(b, Family)]
     if other := next((name for name, _ in families if name != "normal"), None):
         return f"has {'an' if other == 'exponential' else 'a'} `{other}` distribution, not a normal one"

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from dslbn.errors import Refusal
-from dslbn.ir import Certain, Family, Floats, Network, Request, Rows
+from dslbn.ir import Certain, Family, Floats, Network, Request
 from dslbn.ir.expr import Const, Expr, Op
+from dslbn.ir.local import branches_of
 from dslbn_sampling.formulas import reads_values
 from dslbn_sampling.particles import Block, Weights
 
@@ -47,7 +48,7 @@ def has_all_moments(network: Network, node: int) -> bool:
     nodes, pending, seen = network.nodes, [node], {node}
     while pending:
         each = nodes[pending.pop()]
-        for local in each.local.branches if isinstance(each.local, Rows) else [each.local]:
+        for local in branches_of(each.local):
             if isinstance(local, Family) and local.name in _LIGHT_GIVEN_STATES:
                 light = not any(map(reads_values, local.args))
             elif isinstance(local, Family):

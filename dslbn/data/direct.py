@@ -14,7 +14,7 @@ from dslbn.ir import Cases, Certain, Const, Family, Floats, Local, Network, Requ
 from dslbn.ir.checks import check_arguments
 from dslbn.ir.expr import evaluate
 from dslbn.ir.tables import by_branch, log_probabilities, log_table
-from dslbn.lower.families import LAWS
+from dslbn.lower.families import log_density
 from dslbn.plugins.routing import Router
 
 _ROUNDING = 1e-9  # of a certain value, as a share of the largest number that goes into it
@@ -55,11 +55,10 @@ def _log_densities(local: Local, cells: Mapping[int, Any]) -> Floats:
     assert isinstance(local, Family)
     own, args = cells[len(cells) - 1], [evaluate(arg, cells) for arg in local.args]
     check_arguments(local.name, args)
-    law = LAWS[local.name](*args)
+    logs = log_density(local.name, args, own)
     if local.name not in ("normal", "lognormal"):
-        return np.asarray(law.log_density(own)[:, None])
+        return logs[:, None]
     value = own if local.name == "normal" else np.log(own)
-    logs = law.log_density(value) - (0 if local.name == "normal" else np.where(own > 0, value, 0))
     met = abs(value - args[0]) <= _ROUNDING * np.max([abs(column) for column in cells.values()], axis=0)
     return np.asarray(np.where(args[1] > 0, logs, np.log(met * 1.0))[:, None])
 

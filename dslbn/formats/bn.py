@@ -14,6 +14,7 @@ from dslbn.formats.bn_distributions import is_noisy_or, spell_branch
 from dslbn.formats.bn_expressions import Speller, spell_set
 from dslbn.formats.writing import combinations, factor_weights, spelled_rows, table_shape, tables_of
 from dslbn.ir import BOOL, REAL, Certain, Domain, Factor, Flat, Network, Node, NoisyMax, Notes, Rows, Table
+from dslbn.ir.local import branches_of
 from dslbn.ir.spelling import spell_name, spell_number, spell_state
 
 _LARGEST_GATE_TABLE = 1024
@@ -81,9 +82,7 @@ class _Writer:
         Such a gate becomes a table, which keeps the order of the states; a large one has them reordered.
         """
         local = node.local
-        gates = [
-            x for x in (local.branches if isinstance(local, Rows) else [local]) if isinstance(x, NoisyMax)
-        ]
+        gates = [x for x in branches_of(local) if isinstance(x, NoisyMax)]
         if all(list(gate.grades) == sorted(gate.grades) or is_noisy_or(gate, node.domain) for gate in gates):
             return node
         if isinstance(local, NoisyMax) and math.prod(table_shape(self.network, node)) > _LARGEST_GATE_TABLE:

@@ -82,6 +82,7 @@ class Flat:
 
 Local: TypeAlias = Table | Categorical | Certain | Family | Rows | NoisyMax | Flat
 L = TypeVar("L", bound=Local)
+B = TypeVar("B", bound=Local | None)
 
 ROW_TOLERANCE = 1e-6
 RESIDUE = 1e-14  # what rounding may leave of `1 - p - q` below 0, relative to the largest entry
@@ -99,6 +100,11 @@ FAMILIES: dict[str, tuple[str, ...]] = {
     "binomial": ("n", "p"),
 }
 COUNT_FAMILIES = ("poisson", "binomial")
+
+
+def branches_of(local: B) -> tuple[Local | B, ...]:
+    """The branches of `Rows`; any other body is its own only branch."""
+    return local.branches if isinstance(local, Rows) else (local,)
 
 
 def rewired(local: L, slot_of: NewSlots) -> L:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from dslbn.errors import Error, Span, did_you_mean
 from dslbn.ir.arrays import Floats
 from dslbn.ir.domain import Domain
@@ -38,6 +40,10 @@ class Factor(NamedTuple):
     weights: Floats
     logarithmic: bool = False
     span: Span | None = None
+
+    def log_weights(self) -> Floats:
+        with np.errstate(divide="ignore"):
+            return self.weights if self.logarithmic else np.log(self.weights)
 
 
 @dataclass(frozen=True, eq=False)

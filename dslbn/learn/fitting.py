@@ -11,7 +11,8 @@ from dslbn.data.columns import Indices
 from dslbn.data.direct import log_likelihoods
 from dslbn.data.sheets import Sheet
 from dslbn.errors import Error, Refusal, did_you_mean
-from dslbn.ir import Categorical, Local, Network, Options, Rows, Table
+from dslbn.ir import Categorical, Local, Network, Options, Table
+from dslbn.ir.local import branches_of
 from dslbn.learn.em import Climber
 from dslbn.learn.expectations import Expectations
 from dslbn.learn.families import Estimator, RegressionEstimator, TableEstimator
@@ -35,7 +36,7 @@ def _is_estimable(network: Network, position: int) -> bool:
     _, domain, parents, local, *_ = network.nodes[position]
     if not domain.discrete:
         return bool((found := regression(network, position)) and found.sds.all())
-    branches = local.branches if isinstance(local, Rows) else (local,)
+    branches = branches_of(local)
     drawn = any(isinstance(branch, Table | Categorical) for branch in branches)
     return drawn and all(network.sizes[parent] for parent in parents)
 

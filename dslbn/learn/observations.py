@@ -14,6 +14,7 @@ from dslbn.data.sheets import Sheet
 from dslbn.errors import Error, listing
 from dslbn.ir import Cases, Certain, Floats, Local, Network, Rows
 from dslbn.ir.expr import Inputs, evaluate
+from dslbn.ir.local import branches_of
 from dslbn.ir.queries import Finding
 from dslbn.ir.tables import by_branch, outcome_states
 from dslbn.lower.faults import Fault, raise_first_fault
@@ -129,9 +130,7 @@ def _derive(data: Observations) -> bool:
     count = len(full)
     for node in network.order:
         _, _, parents, local, *_ = network.nodes[node]
-        certain = all(
-            isinstance(one, Certain) for one in (local.branches if isinstance(local, Rows) else [local])
-        )
+        certain = all(isinstance(one, Certain) for one in branches_of(local))
         if local and certain and data.bearing[node] and not data.shown[node] and full.issuperset(parents):
             inputs = [data.cells(parent) for parent in parents]
             try:

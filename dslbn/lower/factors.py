@@ -22,11 +22,10 @@ def log_factors(
     """
     network = tabulate(network)
     factors: list[tuple[Sequence[int], Floats]] = []
-    with np.errstate(divide="ignore"):
-        for position, node in enumerate(network.nodes):
-            if isinstance(table := node.local, Table):
-                factors.append(((*node.parents, position), log_table(table, table.probabilities.shape)))
-        factors += [(f.nodes, f.weights if f.logarithmic else np.log(f.weights)) for f in network.factors]
+    for position, node in enumerate(network.nodes):
+        if isinstance(table := node.local, Table):
+            factors.append(((*node.parents, position), log_table(table, table.probabilities.shape)))
+    factors += [(factor.nodes, factor.log_weights()) for factor in network.factors]
     for position, state in enumerate(findings.states):
         if state >= 0:
             factors.append(((position,), np.where(np.arange(network.sizes[position]) == state, 0, -np.inf)))
@@ -43,8 +42,7 @@ def directed(network: Network, findings: Findings) -> Simpler | None:
             nodes[position] = node._replace(local=Table(frozen(np.full(size, 1 / size))))
             log_scale += math.log(size)
     for number, factor in enumerate(network.factors, 1):
-        with np.errstate(divide="ignore"):
-            logs = factor.weights if factor.logarithmic else np.log(factor.weights)
+        logs = factor.log_weights()
         greatest = float(logs.max())
         if greatest == -math.inf or logs[logs > -np.inf].min() - greatest < math.log(FAINT):
             return None

@@ -13,7 +13,7 @@ from dslbn.errors import Error, ImpossibleEvidence
 from dslbn.ir import REAL, Certain, Const, Factor, Family, Findings, Floats, Local, Network, Node, Rows
 from dslbn.ir.checks import check_arguments
 from dslbn.ir.expr import evaluate
-from dslbn.ir.local import COUNT_FAMILIES, rewired
+from dslbn.ir.local import COUNT_FAMILIES, branches_of, rewired
 from dslbn.ir.logarithms import FAINT, signed_log
 from dslbn.ir.tables import by_branch
 from dslbn.lower.rounding import TOLERANCE, rounding
@@ -84,7 +84,7 @@ def _constant(node: Node, value: float) -> Node:
 
 
 def _is_gaussian(node: Node) -> bool:
-    branches = node.local.branches if isinstance(node.local, Rows) else [node.local]
+    branches = branches_of(node.local)
     return node.domain.kind == "real" and all(getattr(one, "name", "normal") == "normal" for one in branches)
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from dslbn.ir import Certain, Const, Expr, Family, Floats, Local, Lookup, Network, Op, Rows, Value
 from dslbn.ir.arrays import frozen
 from dslbn.ir.expr import apply, leaves
+from dslbn.ir.local import branches_of
 from dslbn.ir.tables import by_branch
 
 MOST_COEFFICIENTS = 2**22
@@ -69,7 +70,7 @@ def inputs_of(local: Local) -> tuple[dict[int, int], tuple[int, ...]]:
     """The discrete slots that a `Family`, a `Certain` or rows of them read, with sizes; and the others."""
     sizes = dict(zip(local.slots, local.choice.shape)) if isinstance(local, Rows) else {}
     real: set[int] = set()
-    for branch in local.branches if isinstance(local, Rows) else (local,):
+    for branch in branches_of(local):
         for expr in mean_and_sd(branch):
             for leaf in leaves(expr):
                 if isinstance(leaf, Lookup):

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 
 from dslbn.errors import ImpossibleEvidence
-from dslbn.ir import Family, Findings, Local, Network, Rows
+from dslbn.ir import Family, Findings, Local, Network
 from dslbn.ir.expr import evaluate, slots
-from dslbn.ir.local import COUNT_FAMILIES
+from dslbn.ir.local import COUNT_FAMILIES, branches_of
 
 
 def check_supports(network: Network, findings: Findings) -> None:
@@ -26,7 +26,7 @@ def check_supports(network: Network, findings: Findings) -> None:
         }
         point = math.nan if values is None else float(values[position])
         spans = findings.intervals.get(position, ((point, point),))
-        branches = local.branches if isinstance(local, Rows) else (local,)
+        branches = branches_of(local)
         if not any(_meets(branch, known, *span, span[0] == point) for branch in branches for span in spans):
             raise ImpossibleEvidence
 

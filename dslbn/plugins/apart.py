@@ -21,9 +21,9 @@ from dslbn.ir import (
     Network,
     Primitive,
     Request,
-    Rows,
     Uncertainty,
 )
+from dslbn.ir.local import branches_of
 
 _PRIMITIVES = ("possible", "joint", "marginals", "sample", "map")
 
@@ -50,9 +50,7 @@ def halves(network: Network, primitive: Primitive, request: Request) -> list[Req
 
 def _is_pinned(network: Network, position: int, request: Request) -> bool:
     _, domain, _, local, *_ = network.nodes[position]
-    certain = any(
-        isinstance(one, Certain) for one in (local.branches if isinstance(local, Rows) else [local])
-    )
+    certain = any(isinstance(one, Certain) for one in branches_of(local))
     return certain and domain.kind == "real" and position not in request.findings.intervals
 
 
